@@ -1,0 +1,2 @@
+_target_: pipeline.encoders.stock.Disentangled
+noise: 0.02

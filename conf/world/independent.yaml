@@ -1,0 +1,2 @@
+_target_: pipeline.worlds.uniform.Independent
+factors: 4

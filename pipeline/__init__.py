@@ -1,0 +1,36 @@
+"""Measure whether a learned representation is disentangled or identifiable.
+
+The names here are the whole public surface; the modules beneath may change between releases.
+"""
+
+from pipeline.core import (
+    Context,
+    Encoder,
+    Factors,
+    Model,
+    Need,
+    NotApplicable,
+    Result,
+    SampledWorld,
+    Score,
+    Table,
+    metric,
+)
+from pipeline.evaluation.library import evaluate
+from pipeline.evaluation.report import Report
+
+__all__ = [
+    "Context",
+    "Encoder",
+    "Factors",
+    "Model",
+    "Need",
+    "NotApplicable",
+    "Report",
+    "Result",
+    "SampledWorld",
+    "Score",
+    "Table",
+    "evaluate",
+    "metric",
+]

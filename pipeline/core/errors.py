@@ -1,0 +1,21 @@
+"""The two expected ways for work to stop."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A wrong command, option or file. The message names the cause and needs no traceback."""
+
+
+class NotApplicable(Exception):
+    """A score is undefined on this data. It is reported as skipped, with this reason."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a mistyped name, with the nearest match and the choices."""
+    choices = sorted(known)
+    nearest = get_close_matches(str(name), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    listing = f"Choose from: {', '.join(choices)}." if choices else "There are none."
+    return InputError(f"Unknown {what} '{name}'.{hint} {listing}")

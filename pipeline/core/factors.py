@@ -1,0 +1,132 @@
+"""Ground-truth factors and their kinds, which depend on values and never on dtype."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.arrays import Array, as_matrix, column_names, not_finite, read_only
+from pipeline.core.errors import InputError, unknown_name
+
+MOST_WHOLE_VALUES = 256
+MOST_REPEATED_VALUES = 64
+LEAST_REPEATS = 5
+
+
+class Kind(StrEnum):
+    CONTINUOUS = "continuous"
+    DISCRETE = "discrete"  # few values, in order
+    CATEGORICAL = "categorical"  # few values, with no order
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    values: Array  # (rows, factors) float64; text is numbered in sorted order
+    names: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+
+    @classmethod
+    def of(
+        cls, data: Any, names: Sequence[str] | None = None, kinds: Mapping[str, str] | None = None
+    ) -> "Factors":
+        """From an array or a data frame. A kind that `kinds` does not give by name is inferred."""
+        columns = _columns(data)
+        if names is None:
+            names = column_names(data) or [f"f{index}" for index in range(len(columns))]
+        names = tuple(map(str, names))
+        declared = _declared_kinds(names, len(columns), kinds or {})
+        coded = [
+            _coded(column, name, declared.get(name)) for column, name in zip(columns, names, strict=True)
+        ]
+        values = np.stack([numbers for numbers, _ in coded]).T
+        return cls(read_only(values), names, tuple(kind for _, kind in coded))
+
+    def take(self, rows: Array) -> "Factors":
+        """Some rows, with the kinds of the whole."""
+        return replace(self, values=read_only(self.values[rows]))
+
+    def varying(self) -> tuple["Factors | None", tuple[str, ...]]:
+        """The factors that are not constant (None if all are), and the names of the others."""
+        varies = np.ptp(self.values, axis=0) > 0
+        if varies.all():
+            return self, ()
+        kept = np.flatnonzero(varies)
+        names, kinds = tuple(self.names[j] for j in kept), tuple(self.kinds[j] for j in kept)
+        constant = tuple(name for name in self.names if name not in names)
+        return (Factors(read_only(self.values[:, kept]), names, kinds) if names else None), constant
+
+
+def _columns(data: Any) -> list[Array]:
+    if hasattr(data, "iloc") and data.ndim == 2 and data.size:  # each column keeps its own type
+        return [data.iloc[:, index].to_numpy() for index in range(data.shape[1])]
+    matrix = as_matrix(data, "factors")
+    if isinstance(data, list | tuple) and matrix.dtype.kind == "U":  # NumPy made text of the numbers
+        matrix = as_matrix(np.array(data, dtype=object), "factors")
+    return list(matrix.T)
+
+
+def _declared_kinds(names: tuple[str, ...], count: int, kinds: Mapping[str, str]) -> dict[str, Kind]:
+    if len(names) != count:
+        raise InputError(f"There are {count} factors but {len(names)} factor names.")
+    repeated, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{times} factors are named '{repeated}'. Give each its own name.")
+    for name, kind in kinds.items():
+        if name not in names:
+            raise unknown_name("factor", name, names)
+        if kind not in list(Kind):
+            raise unknown_name("kind of factor", kind, Kind)
+    return {name: Kind(kind) for name, kind in kinds.items()}
+
+
+def _coded(column: Array, name: str, declared: Kind | None) -> tuple[Array, Kind]:
+    if column.dtype.kind == "O":
+        column = _unboxed(column, name)
+    if column.dtype.kind in "USb":
+        return _coded_labels(column, name, declared)
+    if column.dtype.kind not in "iuf":
+        raise InputError(f"The factor '{name}' must hold numbers, text or booleans, not {column.dtype}.")
+    numbers = column.astype(np.float64)
+    if not (finite := np.isfinite(numbers)).all():
+        row = int(finite.argmin())
+        raise not_finite("factor", name, row, numbers[row])
+    return numbers, declared or _numeric_kind(numbers)
+
+
+def _unboxed(column: Array, name: str) -> Array:
+    from pandas import isna
+
+    if (missing := isna(column)).any():
+        raise not_finite("factor", name, int(missing.argmax()), np.nan)
+    unboxed = np.array(column.tolist())
+    return unboxed if unboxed.dtype.kind != "O" and unboxed.ndim == 1 else column.astype(str)
+
+
+def _coded_labels(column: Array, name: str, declared: Kind | None) -> tuple[Array, Kind]:
+    if declared is not Kind.CATEGORICAL:
+        with suppress(ValueError):  # measurements stored as text must not become one class each
+            numbers = column.astype(np.float64)
+            if np.isfinite(numbers).all() and (declared or _numeric_kind(numbers) is Kind.CONTINUOUS):
+                return numbers, declared or Kind.CONTINUOUS
+        if declared:
+            raise InputError(f"The factor '{name}' is text, so it can only be categorical, not {declared}.")
+    labels, codes = np.unique(column, return_inverse=True)
+    if not declared and len(labels) > max(MOST_WHOLE_VALUES, len(column) / 2):
+        raise InputError(
+            f"The factor '{name}' is text with {len(labels)} different values in {len(column)} rows, "
+            "like an id. Leave it out, or declare it categorical."
+        )
+    return codes.astype(np.float64), Kind.CATEGORICAL
+
+
+def _numeric_kind(numbers: Array) -> Kind:
+    if len(np.unique(numbers[: 2 * MOST_WHOLE_VALUES])) > MOST_WHOLE_VALUES:  # spares sorting them all
+        return Kind.CONTINUOUS
+    values = np.unique(numbers)
+    whole = len(values) <= MOST_WHOLE_VALUES and bool((values == np.round(values)).all())
+    repeated = len(values) <= MOST_REPEATED_VALUES and len(numbers) >= LEAST_REPEATS * len(values)
+    return Kind.DISCRETE if whole or repeated else Kind.CONTINUOUS

@@ -1,0 +1,77 @@
+"""Three invertible maps of the factors, from clean to tangled, each followed by Gaussian noise."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.core import Encoder, Model, Reads
+from pipeline.core.arrays import Array
+from pipeline.core.options import NonNegative, Seed
+from pipeline.core.representation import Rows
+
+Map = Callable[[Array], Array]
+
+ORDER_OF_FOUR = np.array([2, 0, 3, 1])
+SCALES = np.array([1.0, 1.4, 0.7, 1.1])
+SINH_GAIN = 4.0
+
+
+@dataclass(frozen=True)
+class FactorMap(Encoder):
+    """An encoder that is a known function of the factors."""
+
+    noise: NonNegative = 0.02
+
+    reads = Reads.FACTORS
+
+    @abstractmethod
+    def maps(self, factors: Array) -> tuple[Map, Map]:
+        """The noiseless map and its exact inverse."""
+
+    def fit(self, inputs: Rows, rng: np.random.Generator) -> Model:
+        forward, inverse = self.maps(inputs[:])
+
+        def encode(factors: Array, rng: np.random.Generator) -> Array:
+            latents = forward(factors)
+            return latents + self.noise * rng.standard_normal(latents.shape)
+
+        return Model(encode, inverse)
+
+
+@dataclass(frozen=True)
+class Disentangled(FactorMap):
+    """One latent per factor, permuted and scaled."""
+
+    def maps(self, factors: Array) -> tuple[Map, Map]:
+        count = factors.shape[1]
+        order = np.concatenate([ORDER_OF_FOUR + start for start in range(0, count, 4)])
+        order, scales = order[order < count], np.resize(SCALES, count)
+        return (lambda f: f[:, order] * scales), (lambda z: (z / scales)[:, np.argsort(order)])
+
+
+@dataclass(frozen=True)
+class Rotated(FactorMap):
+    """A rotation of the factors: linearly decodable, yet every latent mixes them all."""
+
+    rotation_seed: Seed = 7
+
+    def maps(self, factors: Array) -> tuple[Map, Map]:
+        count = factors.shape[1]
+        rotation = np.linalg.qr(np.random.default_rng(self.rotation_seed).standard_normal((count, count))).Q
+        return (lambda f: (f - 0.5) @ rotation), (lambda z: z @ rotation.T + 0.5)
+
+
+@dataclass(frozen=True)
+class SinhScrambled(Rotated):
+    """The rotation, then a steep sinh: decodable, but not linearly."""
+
+    def maps(self, factors: Array) -> tuple[Map, Map]:
+        rotate, unrotate = super().maps(factors)
+        # Fixed at fitting: a spread taken per batch would undo every intervention.
+        spread = rotate(factors).std(axis=0)
+        return (
+            lambda f: np.sinh(SINH_GAIN * rotate(f) / spread),
+            lambda z: unrotate(np.arcsinh(z) * spread / SINH_GAIN),
+        )

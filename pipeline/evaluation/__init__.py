@@ -1,0 +1,1 @@
+"""Runs metrics on a representation, for the library and the command line alike."""

@@ -1,0 +1,45 @@
+"""Runs one metric, and makes sure that each of its scores ends as a finite value, a word or a reason."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pipeline.core import Context, InputError, Metric, Need, NotApplicable, Result
+
+
+@dataclass(frozen=True)
+class Request:
+    """A metric with all its options resolved."""
+
+    name: str
+    metric: Metric
+    options: Mapping[str, Any]
+
+
+def check_requests(requests: Sequence[Request]) -> None:
+    if not requests:
+        raise InputError("The metric list is empty. Name at least one metric, such as mig.")
+    owners: dict[str, str] = {}
+    for request in requests:
+        for score in request.metric.scores:
+            if owners.setdefault(score, request.name) != request.name:
+                raise InputError(f"The metrics {owners[score]} and {request.name} both report '{score}'.")
+
+
+def run_metric(ctx: Context, request: Request) -> Result:
+    """The metric's result. Raises NotApplicable when none of it is defined."""
+    for need in reversed(Need):  # the most particular need gives the most useful reason
+        if need in request.metric.needs and not ctx.data.provides(need):
+            raise NotApplicable(need.reason)
+    result = request.metric.compute(ctx, **request.options)
+    if not isinstance(result, Result):
+        raise TypeError(f"The metric {request.name} must return a Result, not {type(result).__name__}.")
+    reported = sorted([*result.scores, *result.labels, *result.skipped])
+    if reported != sorted(request.metric.scores):
+        raise TypeError(f"The metric {request.name} declares {[*request.metric.scores]} but gave {reported}.")
+    finite = {name: float(value) for name, value in result.scores.items() if math.isfinite(value)}
+    undefined = {
+        name: f"its formula gives {value}" for name, value in result.scores.items() if name not in finite
+    }
+    return replace(result, scores=finite, skipped={**result.skipped, **undefined})

@@ -1,0 +1,1 @@
+"""Where factors come from. Each world has a file in conf/world/."""
