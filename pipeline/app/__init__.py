@@ -1,0 +1,1 @@
+"""The command line: Hydra in, result files and MLflow runs out."""

@@ -1,0 +1,120 @@
+"""A cell, and its folder: outputs/NAME/cells/ID/ appears whole or not at all."""
+
+import json
+import math
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.core import Table
+from pipeline.evaluation.report import ScoreRow
+from pipeline.store.files import csv_text, read_csv, temporary_beside
+
+RESULT_FILE = "result.json"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One world, encoder, seed and metric list, with their options."""
+
+    id: str  # a hash of the config, the input files' contents and the scoring code
+    world: str
+    encoder: str
+    # world, encoder and metric (by name, options resolved), seed, samples, protocol, shuffle, calibrate
+    config: dict[str, Any]
+    axes: dict[str, Any] = field(default_factory=dict)  # its values of the other keys that vary, as given
+
+    def settings(self) -> dict[str, Any]:
+        """The config by dotted key; `world`, `encoder` and `metric` hold names."""
+        names = {"world": self.world, "encoder": self.encoder, "metric": ",".join(self.config["metric"])}
+        return names | dotted(self.config)
+
+
+def dotted(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A cell's config as {"world.rho": 0.5, "metric.mig.bins": 24, "seed": 0}, without import paths."""
+    sections = {"world.": config["world"], "encoder.": config["encoder"]}
+    sections |= {f"metric.{name}.": options for name, options in config["metric"].items()}
+    sections[""] = {key: value for key, value in config.items() if not isinstance(value, Mapping)}
+    return {
+        prefix + key: value
+        for prefix, options in sections.items()
+        for key, value in options.items()
+        if key != "_target_"
+    }
+
+
+@dataclass(frozen=True)
+class CellResult:
+    cell: Cell
+    rows: list[ScoreRow]
+    versions: dict[str, str]  # of the packages that computed it
+    started: float  # seconds since the epoch
+    seconds: float
+    per_factor: dict[str, dict[str, float]] = field(default_factory=dict)  # score, then factor
+    focus: str | None = None  # a factor whose own scores are shown beside the means
+    facts: dict[str, float] = field(default_factory=dict)  # such as the rows scored
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    figures: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return any(row.status == "failed" for row in self.rows)
+
+
+def cell_folder(results_folder: Path, cell_id: str) -> Path:
+    return results_folder / "cells" / cell_id
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A temporary folder that takes the place of `folder` once it is filled."""
+    staging, old = temporary_beside(folder), temporary_beside(folder)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        if folder.exists():
+            folder.rename(old)
+        staging.rename(folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def write_result(folder: Path, result: CellResult) -> None:
+    (folder / RESULT_FILE).write_text(json.dumps(asdict(result), indent=1), encoding="utf-8")
+
+
+def read_result(folder: Path) -> CellResult | None:
+    """None when the cell is missing or damaged, so that it is computed again."""
+    try:
+        stored = json.loads((folder / RESULT_FILE).read_bytes())
+        rows = [ScoreRow(**row) for row in stored["rows"]]
+        return CellResult(**stored | {"cell": Cell(**stored["cell"]), "rows": rows})
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def write_artifact(folder: Path, stem: str, artifact: Table | str) -> None:
+    if isinstance(artifact, str):
+        (folder / f"{stem}.md").write_text(artifact, encoding="utf-8")
+        return
+    lines = zip(artifact.rows, np.asarray(artifact.values).tolist(), strict=True)
+    body = ([name, *(None if math.isnan(value) else value for value in values)] for name, values in lines)
+    text = csv_text([[artifact.row_title, *artifact.columns], *body])
+    (folder / f"{stem}.csv").write_text(text, encoding="utf-8", newline="")
+
+
+def read_table(folder: Path, stem: str) -> Table | None:
+    """A stored matrix with its row and column names, or None if the cell has no such artifact."""
+    path = folder / f"{stem}.csv"
+    if not path.exists():
+        return None
+    (row_title, *columns), *lines = read_csv(path)
+    values = np.array([[float(value or "nan") for value in line[1:]] for line in lines])
+    return Table(values, [line[0] for line in lines], columns, row_title=row_title)

@@ -1,0 +1,48 @@
+"""Writing that leaves either the old file or the new one, and CSV that a spreadsheet cannot execute."""
+
+import csv
+import io
+import json
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+GUARD = "'"
+GUARDED_STARTS = ("=", "+", "-", "@", "\t", "\r", GUARD)
+
+
+def temporary_beside(path: Path) -> Path:
+    """A unique hidden name on the same file system, from which a rename is atomic."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    temporary = temporary_beside(path)
+    try:
+        temporary.write_text(text, encoding="utf-8", newline="")
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def as_text(value: object) -> str:
+    """A value as tables and parameters show it: numbers in full, and nothing for None."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Text that would start a formula gets a leading apostrophe, which `read_csv` removes."""
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows([_guarded(value) for value in row] for row in rows)
+    return buffer.getvalue()
+
+
+def read_csv(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [[field.removeprefix(GUARD) for field in row] for row in csv.reader(file) if row]
+
+
+def _guarded(value: object) -> str:
+    return GUARD + value if isinstance(value, str) and value.startswith(GUARDED_STARTS) else as_text(value)
