@@ -1,0 +1,116 @@
+"""One line of a records file, and the JSON Lines reading that names the line at fault."""
+
+import json
+import math
+import reprlib
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from pipeline.core import InputError
+
+SUM_TOLERANCE = 0.01 + 1e-9  # 0.33 three times is within 0.01 of 1, though not in floating point
+
+Entry = TypeVar("Entry", bound=BaseModel)
+
+
+def _whole(value: Any) -> Any:
+    """A data frame writes 3 as 3.0 once its column has a gap."""
+    if isinstance(value, str | bool) or not isinstance(value, Real):
+        return value
+    return int(value) if value % 1 == 0 else value  # type: ignore[call-overload]
+
+
+def _name(value: Any) -> Any:
+    value = _whole(value)
+    return str(value) if type(value) is int else value
+
+
+def _sums_to_one(vector: list[float]) -> list[float]:
+    if abs(sum(vector) - 1) > SUM_TOLERANCE:
+        raise ValueError(f"it should sum to 1, and sums to {sum(vector):.6g}")
+    return vector
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+Latent = Annotated[int, Field(strict=True, ge=0, lt=2**31), BeforeValidator(_whole)]
+Probability = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+Distribution = Annotated[list[Probability], AfterValidator(_sums_to_one)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    kind: Literal["observed", "forced"]
+    instance: Name
+    family: Name
+    template: Name = "default"
+    split: Name = "default"
+    strategies: frozenset[Name]
+    family_strategies: frozenset[str] | None = None
+    trace: Any = None  # shown as an example if it is text
+
+
+class ObservedRecord(Record):
+    posterior: Distribution
+    router: Distribution | None = None
+
+
+class ForcedRecord(Record):
+    latent: Latent
+
+
+def as_record(entry: Any) -> ObservedRecord | ForcedRecord:
+    kind = entry.get("kind") if isinstance(entry, Mapping) else None
+    if isinstance(kind, str) and kind == "forced":
+        return validated(ForcedRecord, entry)
+    return validated(ObservedRecord, entry)
+
+
+def validated(model: type[Entry], entry: Any) -> Entry:
+    """The entry as a `model`. A key that holds null or NaN is absent, as in a data frame's gaps."""
+    if not isinstance(entry, Mapping):
+        raise InputError(f"expected one object with keys and values, not {reprlib.repr(entry)}.")
+    present = {
+        key: value
+        for key, value in entry.items()
+        if value is not None and not (isinstance(value, float) and math.isnan(value))
+    }
+    try:
+        return model.model_validate(present)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = fault["loc"][0]
+        if fault["type"] == "missing":
+            raise InputError(f"the key '{key}' is missing.") from None
+        cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        verb = "hold" if len(fault["loc"]) > 1 else "be"
+        raise InputError(
+            f"'{key}' cannot {verb} {reprlib.repr(fault['input'])}: {cause.replace('frozenset', 'list')}."
+        ) from None
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """The number, from 1, and the value of each line that is not blank."""
+    try:
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, start=1):
+                if not line.isspace():
+                    yield number, _parsed(line, path, number)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _parsed(line: bytes, path: Path, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except UnicodeDecodeError:
+        cause = "not UTF-8 text. Save the file as UTF-8"
+    except json.JSONDecodeError as error:
+        cause = f"bad JSON ({error.msg}, column {error.pos + 1}). Each line must be one whole JSON object"
+    except (ValueError, RecursionError) as error:
+        cause = f"bad JSON ({error})"
+    raise InputError(f"{path}, line {number}: {cause}.")
