@@ -18,6 +18,23 @@ class Protocol:
 
 PROTOCOLS = {
     "default": Protocol("24 equal-width bins; DCI from a 60-tree random forest"),
+    "disentanglement_lib": Protocol(
+        "Locatello et al. 2019: 20 bins; DCI from boosted trees",
+        common={"bins": 20},
+        by_metric={},
+    ),
+    "carbonneau": Protocol(
+        "Carbonneau et al. 2020: 10 bins; MI over the latent's entropy; DCI from a 10-tree forest",
+        common={"bins": 10},
+        by_metric={
+            "mig": {"normalise": "latent"},
+            "mig_sup": {"normalise": "latent"},
+        },
+    ),
+    "robust": Protocol(
+        "The default, with equal-count bins and chance-adjusted mutual information",
+        common={"estimator": "robust"},
+    ),
 }
 
 

@@ -1,0 +1,1 @@
+"""Scores built on the mutual information between latents and factors."""

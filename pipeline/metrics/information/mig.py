@@ -1,0 +1,26 @@
+"""The mutual information gap."""
+
+from pipeline.core import Context, Result, Score, metric
+from pipeline.core.options import Bins
+from pipeline.estimators.information import Estimator
+from pipeline.metrics.information.gaps import Normalise, gap, mean_over_factors, normalised_mi
+
+
+@metric(
+    scores={"mig": Score(title="MIG")},
+    summary="How far each factor's most informative latent leads the runner-up.",
+    blind_spot="One latent that holds several factors is not penalised. Correlated factors, duplicated "
+    "latents and angles coded as cos and sin are.",
+    reference="Chen, Li, Grosse & Duvenaud 2018",
+    assumes_independence=True,
+)
+def mig(
+    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "binned", normalise: Normalise = "factor"
+) -> Result:
+    """Mean over factors of (largest - second largest I(latent; factor)) / H(factor).
+
+    With `normalise="latent"`, each MI is divided by H(latent) instead, before the gap is taken.
+    """
+    ctx.require(latents=2)
+    terms = gap(normalised_mi(ctx, bins, estimator, normalise), axis=0)
+    return mean_over_factors("mig", terms, ctx, bins, estimator)
