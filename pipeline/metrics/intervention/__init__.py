@@ -1,0 +1,1 @@
+"""Metrics that hold some factors fixed and watch how the latents move."""

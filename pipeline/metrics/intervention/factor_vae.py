@@ -1,0 +1,50 @@
+"""The FactorVAE score, also called z-min variance."""
+
+import numpy as np
+
+from pipeline.core import Context, Result, Score, Table, metric
+from pipeline.core.options import Bins, Count, NonNegative
+from pipeline.metrics.intervention.batches import above_chance, holding_one
+from pipeline.metrics.intervention.votes import Ballot, BatchSize, accuracies
+
+
+@metric(
+    scores={"factor_vae": Score(title="FactorVAE")},
+    summary="How well the latent that varies least tells which factor was held fixed.",
+    blind_spot="Only the stillest latent counts, so a mildly rotated code still scores 1.",
+    reference="Kim and Mnih 2018",
+    fitted=True,
+)
+def factor_vae(
+    ctx: Context,
+    *,
+    train_examples: Count = 600,
+    test_examples: Count = 600,
+    batch_size: BatchSize = 256,
+    scale_samples: BatchSize = 5000,
+    prune_sd: NonNegative = 0.0,
+    rescale: bool = False,
+    bins: Bins = 24,
+) -> Result:
+    """Each batch holds one factor fixed, and votes for the latent with the least variance relative to
+    its variance overall. Each latent is mapped to its most-voted factor, and the score is the accuracy
+    of that map on fresh votes. A guess gets 1/k for k factors; `rescale` moves that to 0.
+
+    A world that can intervene supplies fresh rows. Otherwise a batch is drawn, with replacement, from
+    the stored rows that share a value or bin of the factor.
+    """
+    ctx.require(factors=2)
+    names = ctx.factors.names
+    draws = [holding_one(ctx, factor, bins) for factor in range(len(names))]
+    ballot = Ballot(
+        ctx, "factor_vae", np.min, batch_size=batch_size, scale_samples=scale_samples, prune_sd=prune_sd
+    )
+    votes = ballot.count(draws, train_examples, "train")
+    terms = accuracies(votes, ballot.count(draws, test_examples, "test"))
+    if rescale:
+        terms = above_chance(terms, len(names))
+    return Result(
+        {"factor_vae": terms.mean()},
+        per_factor={"factor_vae": terms},
+        artifacts={"vote_matrix": Table(votes, ctx.data.latent_names, names, "FactorVAE training votes")},
+    )

@@ -1,0 +1,78 @@
+"""The majority-vote classifier behind the FactorVAE and z-max scores."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from pipeline.core import Context, NotApplicable
+from pipeline.core.arrays import Array, blocks
+from pipeline.metrics.intervention.batches import Draw, share_of, summarise
+
+BatchSize = Annotated[int, Field(ge=2)]
+
+
+class Ballot:
+    """Casts votes: in each batch, one latent's variance stands out against its variance overall."""
+
+    def __init__(
+        self,
+        ctx: Context,
+        name: str,
+        extreme: Callable[..., Array],
+        *,
+        batch_size: int,
+        scale_samples: int,
+        prune_sd: float,
+    ) -> None:
+        self.ctx, self.name, self.extreme, self.batch_size = ctx, name, extreme, batch_size
+        self.variances = _overall_variances(ctx, scale_samples, ctx.rng("metric", name, "scale"))
+        self.active = (self.variances > 0) & (np.sqrt(self.variances) >= prune_sd)
+        if not self.active.any():
+            cause = f"has a standard deviation under {prune_sd}" if prune_sd else "is constant"
+            raise NotApplicable(f"every latent {cause}")
+
+    def count(self, draws: Sequence[Draw], examples: int, split: str) -> Array:
+        """(latents, factors) votes. Factors use the same random numbers, so their order cannot matter."""
+        votes = np.zeros((len(self.active), len(draws)))
+        for factor, draw in enumerate(draws):
+            votes[self.active, factor] = self._votes(draw, share_of(examples, self.ctx), split)
+        return votes
+
+    def _votes(self, draw: Draw, examples: int, split: str) -> Array:
+        rng = self.ctx.rng("metric", self.name, split)
+        spreads = summarise(
+            self.ctx, lambda count: _variances(draw(count, self.batch_size, rng)), examples, self.batch_size
+        )
+        ratios = spreads[:, self.active] / self.variances[self.active]
+        return _shared_among(ratios == self.extreme(ratios, axis=1, keepdims=True)).sum(axis=0)
+
+
+def accuracies(train: Array, test: Array) -> Array:
+    """Per factor, the share of its test votes that went to latents whose most-voted factor it is."""
+    classifier = _shared_among(np.isclose(train, train.max(axis=1, keepdims=True), rtol=1e-12, atol=0))
+    return (classifier * test).sum(axis=0) / test.sum(axis=0)
+
+
+def _shared_among(winners: Array) -> Array:
+    """Splits each row's one vote among its tied winners; taking the first would depend on column order."""
+    return winners / winners.sum(axis=1, keepdims=True)
+
+
+def _variances(batches: Array) -> Array:
+    """(batches, latents) sample variances, which are exactly 0 where a latent does not move."""
+    moves = batches - batches[:, :1]
+    rows = moves.shape[1]
+    squares, sums = np.einsum("brl,brl->bl", moves, moves), np.einsum("brl->bl", moves)
+    return (squares - sums**2 / rows) / (rows - 1)
+
+
+def _overall_variances(ctx: Context, samples: int, rng: np.random.Generator) -> Array:
+    latents, simulator = ctx.stored_latents, ctx.data.simulator
+    if simulator:
+        latents = summarise(
+            ctx, lambda count: simulator.encode(simulator.sample(count, rng), rng), samples, 1
+        )
+    columns = blocks(latents.shape[1], len(latents))
+    return np.concatenate([_variances(latents[None, :, part].astype(np.float64))[0] for part in columns])
