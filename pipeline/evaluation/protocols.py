@@ -21,7 +21,9 @@ PROTOCOLS = {
     "disentanglement_lib": Protocol(
         "Locatello et al. 2019: 20 bins; DCI from boosted trees",
         common={"bins": 20},
-        by_metric={},
+        by_metric={
+            "dci": {"predictor": "boosting"},
+        },
     ),
     "carbonneau": Protocol(
         "Carbonneau et al. 2020: 10 bins; MI over the latent's entropy; DCI from a 10-tree forest",
@@ -29,6 +31,7 @@ PROTOCOLS = {
         by_metric={
             "mig": {"normalise": "latent"},
             "mig_sup": {"normalise": "latent"},
+            "dci": {"trees": 10, "depth": 8, "recipe": "carbonneau"},
         },
     ),
     "robust": Protocol(

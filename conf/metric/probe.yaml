@@ -1,0 +1,2 @@
+probe:
+  engine: null  # who grows the trees: native (compiled, fast) or sklearn

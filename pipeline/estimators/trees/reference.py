@@ -1,0 +1,40 @@
+"""The scikit-learn engine: the models that the literature runs, and the oracle for our kernels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
+
+from pipeline.core.arrays import Array
+from pipeline.core.threads import thread_map
+from pipeline.estimators.trees import LEARNING_RATE, STAGE_DEPTH, STAGES
+
+
+def forest(
+    train: Array, target: Array, query: Array, trees: int, depths: Sequence[int], seed: int, threads: int
+) -> tuple[Array, Array]:
+    """Importances (depths, latents) and outputs (depths, query rows, classes or 1); integers are classes."""
+    classify = target.dtype.kind == "i"
+    kind = RandomForestClassifier if classify else RandomForestRegressor
+    gains, outputs = [], []
+    for depth in depths:
+        model = kind(trees, max_depth=depth, max_features=None, random_state=seed).fit(train, target)
+        gains.append(model.feature_importances_)
+        outputs.append(model.predict_proba(query) if classify else model.predict(query)[:, None])
+    return np.stack(gains), np.stack(outputs)
+
+
+def boosting(train: Array, labels: Array, query: Array, seed: int, threads: int) -> tuple[Array, Array]:
+    """Importances (latents, factors) and predicted classes (query rows, factors)."""
+
+    def fit(target: Array) -> tuple[Array, Array]:
+        if not target.any():  # scikit-learn refuses a single class
+            return np.zeros(train.shape[1]), np.zeros(len(query), dtype=int)
+        model = GradientBoostingClassifier(
+            n_estimators=STAGES, max_depth=STAGE_DEPTH, learning_rate=LEARNING_RATE, random_state=seed
+        ).fit(train, target)
+        with np.errstate(invalid="ignore"):  # splits that all gain nothing give 0 / 0
+            return np.nan_to_num(model.feature_importances_), model.predict(query)
+
+    gains, guesses = zip(*thread_map(fit, labels.T, threads), strict=True)
+    return np.column_stack(gains), np.column_stack(guesses)

@@ -1,0 +1,1 @@
+"""Metrics that fit predictors of the factors."""

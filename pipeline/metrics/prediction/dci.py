@@ -1,0 +1,111 @@
+"""Disentanglement, completeness and informativeness."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from pipeline.core import Context, Result, Score, Table, metric
+from pipeline.core.arrays import Array
+from pipeline.core.options import Bins, Count
+from pipeline.estimators.linear_probes import lasso_probe
+from pipeline.estimators.predictors import (
+    FOREST_TREES,
+    boosting_probe,
+    categorical,
+    factor_means,
+    forest_probes,
+    probe_rows,
+)
+from pipeline.estimators.trees import UNLIMITED_DEPTH, Engine
+
+Depth = Annotated[int, Field(ge=1, le=UNLIMITED_DEPTH)]
+
+UNIFORM_VARIANCE = 1 / 12
+
+
+@metric(
+    scores={
+        "dci_disentanglement": Score(title="DCI-D"),
+        "dci_completeness": Score(title="DCI-C"),
+        "dci_informativeness": Score(low=None, title="DCI-I"),
+    },
+    summary="Does a predictor use each latent for one factor, and one latent for each factor?",
+    blind_spot="D and C move with the predictor and ignore how well it predicts; I ignores mixing.",
+    reference="Eastwood and Williams, ICLR 2018",
+    fitted=True,
+)
+def dci(
+    ctx: Context,
+    *,
+    predictor: Literal["forest", "boosting", "lasso"] = "forest",
+    engine: Engine = "native",
+    trees: Count = FOREST_TREES,
+    depth: Depth | None = None,
+    bins: Bins = 24,
+    recipe: Literal["eastwood", "carbonneau"] = "eastwood",
+) -> Result:
+    """One predictor per factor gives R[i, j], the importance of latent i for factor j.
+
+    D is the mean over latents, weighted by their total importance, of 1 - H(R[i, :]) / ln(factors).
+    C is the mean over factors of 1 - H(R[:, j]) / ln(latents). H is the entropy of the normalised entries.
+    I is the mean held-out R², or accuracy where the predictor is a classifier.
+
+    The `carbonneau` recipe fits and scores on all rows, cross-validates the lasso, and replaces R² by
+    max(0, 1 - 12 MSE) on factors scaled to [0, 1].
+    """
+    held_out = recipe == "eastwood"
+    if predictor == "forest":
+        (probe,) = forest_probes(ctx, engine, trees, (depth or UNLIMITED_DEPTH,), held_out)
+        model = f"a random forest of {trees} trees" + (f" of depth {depth}" if depth else "")
+    elif predictor == "boosting":
+        probe = boosting_probe(ctx, engine, bins, len(probe_rows(ctx, held_out)[0]), held_out)
+        model = "a boosted classifier"
+    else:
+        probe = lasso_probe(ctx, tuned=not held_out, held_out=held_out)
+        model = "a lasso"
+    quality = probe.quality if held_out or predictor == "boosting" else _against_uniform(ctx, probe.quality)
+    informative, structure = factor_means(ctx, {"dci_informativeness": quality}), summarise(probe.importance)
+    matrix = Table(
+        probe.importance, ctx.data.latent_names, ctx.factors.names, f"DCI importance ({predictor})"
+    )
+    return Result(
+        scores={**structure.scores, **informative.scores},
+        skipped={**structure.skipped, **informative.skipped},
+        per_factor={**structure.per_factor, **informative.per_factor},
+        artifacts={"importance_matrix": matrix},
+        notes=[f"DCI comes from {model}, scored on {'held-out' if held_out else 'its training'} rows."],
+    )
+
+
+def summarise(importance: Array) -> Result:
+    """D and C of a (latents, factors) matrix. A factor that no latent serves has completeness 0."""
+    if not importance.any():
+        reason = "the predictor used no latent, so there is no importance to share out"
+        return Result(skipped=dict.fromkeys(["dci_disentanglement", "dci_completeness"], reason))
+    scores, skipped, per_factor = {}, {}, {}
+    if importance.shape[1] > 1:
+        scores["dci_disentanglement"] = np.average(_concentration(importance), weights=importance.sum(axis=1))
+    else:
+        skipped["dci_disentanglement"] = "needs at least 2 factors, and has 1"
+    if len(importance) > 1:
+        per_factor["dci_completeness"] = _concentration(importance.T)
+        scores["dci_completeness"] = per_factor["dci_completeness"].mean()
+    else:
+        skipped["dci_completeness"] = "needs at least 2 latents, and has 1"
+    return Result(scores=scores, skipped=skipped, per_factor=per_factor)
+
+
+def _concentration(rows: Array) -> Array:
+    """One minus the entropy of each row's shares, over its maximum; 0 for a row of zeros."""
+    totals = rows.sum(axis=1)
+    shares = rows / np.where(totals > 0, totals, 1.0)[:, None]
+    entropy = -(shares * np.log(np.where(shares > 0, shares, 1.0))).sum(axis=1)
+    return np.where(totals > 0, 1 - entropy / np.log(rows.shape[1]), 0.0).clip(0, 1)
+
+
+def _against_uniform(ctx: Context, quality: Array) -> Array:
+    """In-sample R² restated against the variance of a uniform factor; accuracies stay."""
+    values = ctx.factors.values
+    error = (1 - quality) * (values / np.ptp(values, axis=0)).var(axis=0)
+    return np.where(categorical(ctx), quality, np.maximum(0, 1 - error / UNIFORM_VARIANCE))

@@ -1,0 +1,25 @@
+"""How well the factors can be decoded, linearly and otherwise."""
+
+from pipeline.core import Context, Result, Score, metric
+from pipeline.estimators.linear_probes import linear_quality
+from pipeline.estimators.predictors import factor_means, forest_probes
+from pipeline.estimators.trees import Engine
+
+
+@metric(
+    scores={
+        "probe_linear": Score(low=None, title="Linear probe"),
+        "probe_forest": Score(low=None, title="Forest probe"),
+    },
+    summary="Can the factors be read from all the latents, by a linear map or by a random forest?",
+    blind_spot="Decodable is not disentangled: a rotation of a perfect code scores as well as the code.",
+    reference="Zimmermann, Sharma, Schneider, Bethge and Brendel, ICML 2021",
+    fitted=True,
+)
+def probe(ctx: Context, *, engine: Engine = "native") -> Result:
+    """The mean over factors of held-out R², or of accuracy for a categorical factor.
+
+    The linear probe is least squares, or logistic regression on standardised latents. The forest is DCI's.
+    """
+    (forest,) = forest_probes(ctx, engine)
+    return factor_means(ctx, {"probe_linear": linear_quality(ctx), "probe_forest": forest.quality})
