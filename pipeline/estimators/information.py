@@ -46,23 +46,15 @@ def latent_entropy(ctx: Context, bins: int, estimator: Estimator = "binned") -> 
 @shared
 def mi_matrix(ctx: Context, bins: int, estimator: Estimator = "binned") -> Array:
     """(latents, factors) mutual information in nats."""
-    factors = factor_codes(ctx, bins, spacing_of(estimator))
-    if estimator == "knn":
-        found = neighbour_information(ctx.stored_latents, factors, NEIGHBOURS, ctx.rng("shared", "jitter"))
-        return np.minimum(found, factor_entropy(ctx, bins, estimator))
-    latents = latent_codes(ctx, bins, spacing_of(estimator))
-    groups = column_groups(latents)
-    parts = thread_map(
-        lambda group: _counted(group, factors, estimator), groups, min(ctx.threads, len(groups))
-    )
-    return np.concatenate(parts)
+    latents = ctx.stored_latents if estimator == "knn" else latent_codes(ctx, bins, spacing_of(estimator))
+    return _information_about_factors(ctx, latents, bins, estimator)
 
 
 @shared
 def conditional_entropy(ctx: Context, bins: int, estimator: Estimator = "binned") -> Array:
     """H(factor j | factor l) at [l, j]."""
-    factors = factor_codes(ctx, bins, spacing_of(estimator))
-    return without_rounding(factor_entropy(ctx, bins, estimator) - _counted(factors, factors, estimator))
+    between = _information_about_factors(ctx, factor_codes(ctx, bins, spacing_of(estimator)), bins, estimator)
+    return without_rounding(factor_entropy(ctx, bins, estimator) - between)
 
 
 def mi_table(ctx: Context, bins: int, estimator: Estimator = "binned") -> dict[str, Table]:
@@ -79,8 +71,16 @@ def adjusted(information: Array, expected: Array, ceiling: Array) -> Array:
     return without_rounding(ceiling * (information - expected) / room)
 
 
-def _counted(codes: Array, factors: Array, estimator: Estimator) -> Array:
-    information = mutual_information(codes, factors)
-    if estimator != "robust":
-        return information
-    return adjusted(information, expected_information(codes, factors), entropy(factors))
+def _information_about_factors(ctx: Context, sources: Array, bins: int, estimator: Estimator) -> Array:
+    factors, ceiling = factor_codes(ctx, bins, spacing_of(estimator)), factor_entropy(ctx, bins, estimator)
+
+    def estimate(group: Array) -> Array:
+        if estimator == "knn":
+            return neighbour_information(group, factors, NEIGHBOURS, ctx.rng("shared", "jitter"))
+        found = mutual_information(group, factors)
+        if estimator == "binned":
+            return found
+        return adjusted(found, expected_information(group, factors), ceiling)
+
+    groups = column_groups(sources)
+    return np.minimum(np.concatenate(thread_map(estimate, groups, min(ctx.threads, len(groups)))), ceiling)

@@ -1,0 +1,2 @@
+mcc:
+  held_out: null  # match on the training rows and correlate on the rest

@@ -1,0 +1,76 @@
+"""Correlations between two sets of columns. Wide input is widened to float64 only a block at a time."""
+
+import numpy as np
+
+from pipeline.core.arrays import Array, blocks
+from pipeline.core.threads import thread_map
+from pipeline.estimators.binning import column_groups, columns, ranks
+
+RANK_TOLERANCE = 1e-10  # a direction with less than this share of the largest variance is rounding error
+
+
+def correlations(
+    first: Array, second: Array, *, by_rank: bool = False, rows: Array | slice = slice(None), threads: int = 1
+) -> Array:
+    """Pearson's r, or Spearman's, of each column of `first` with each of `second`; 0 if one is constant."""
+
+    def unit(column: Array) -> Array:
+        return _unit_vector(ranks(column[rows]) if by_rank else column[rows])
+
+    targets = np.array([unit(column) for column in columns(second)])
+    parts = thread_map(
+        lambda group: [targets @ unit(column) for column in columns(group)], column_groups(first), threads
+    )
+    return np.clip(np.concatenate(parts), -1, 1)
+
+
+def canonical_variates(first: Array, second: Array, train: Array, test: Array) -> tuple[Array, Array]:
+    """The test rows of both arrays on the canonical directions of the training rows, strongest first.
+
+    Each has as many columns as its own rank allows, up to the narrower array's width.
+    """
+    width = first.shape[1]
+    low, high = (np.r_[extreme(first, axis=0), extreme(second, axis=0)] for extreme in (np.min, np.max))
+    scale = np.where(high > low, high - low, 1)
+
+    def scaled(rows: Array) -> Array:
+        return (np.hstack([first[rows], second[rows]], dtype=np.float64) - low) / scale
+
+    parts = [train[part] for part in blocks(len(train), len(low))]
+    origin = scaled(train[:1])  # taken off first, so that a constant column centres to exactly 0
+    mean = origin + sum((scaled(rows) - origin).sum(axis=0) for rows in parts) / len(train)
+    scatter = np.zeros((len(low), len(low)))
+    for rows in parts:
+        centred = scaled(rows) - mean
+        scatter += centred.T @ centred
+    left, right = _canonical_directions(scatter, width)
+    tested = (scaled(test[part]) - mean for part in blocks(len(test), len(low)))
+    lefts, rights = zip(*((part[:, :width] @ left, part[:, width:] @ right) for part in tested), strict=True)
+    return np.concatenate(lefts), np.concatenate(rights)
+
+
+def _canonical_directions(scatter: Array, width: int) -> tuple[Array, Array]:
+    left, right = _whitening(scatter[:width, :width]), _whitening(scatter[width:, width:])
+    turn_left, _, turn_right = np.linalg.svd(left.T @ scatter[:width, width:] @ right)
+    most = min(width, len(scatter) - width)
+    return left @ turn_left[:, :most], right @ turn_right.T[:, :most]
+
+
+def _whitening(scatter: Array) -> Array:
+    """Maps columns to uncorrelated ones of equal variance, leaving out constant and redundant directions."""
+    spread = np.sqrt(np.diag(scatter))
+    inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    variances, directions = np.linalg.eigh(scatter * np.outer(inverse, inverse))
+    kept = variances > RANK_TOLERANCE * variances.max()
+    return inverse[:, None] * directions[:, kept] / np.sqrt(variances[kept])
+
+
+def _unit_vector(column: Array) -> Array:
+    low, high = float(column.min()), float(column.max())
+    if low == high:
+        return np.zeros(len(column))
+    # A power of two rescales exactly, and keeps the squares from overflowing or vanishing.
+    centred = np.ldexp(column, -np.frexp(max(-low, high))[1], dtype=np.float64)
+    centred -= centred.mean()
+    centred *= 1 / np.sqrt(centred @ centred)
+    return centred

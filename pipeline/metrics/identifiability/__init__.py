@@ -1,0 +1,1 @@
+"""Scores of whether the factors are recovered up to a stated class of maps."""

@@ -1,0 +1,30 @@
+"""Joint entropy minus the mutual information gap."""
+
+import numpy as np
+
+from pipeline.core import Context, Result, Score, metric
+from pipeline.core.options import Bins
+from pipeline.estimators.information import CountingEstimator, factor_entropy, latent_entropy, mi_matrix
+from pipeline.metrics.information.gaps import gap, mean_over_factors
+
+
+@metric(
+    scores={"jemmig": Score(title="JEMMIG")},
+    summary="MIG that also asks the best latent to hold nothing but its factor; normalised, so 1 is best.",
+    blind_spot="Harmless noise in the best latent counts against it, and useless latents score above 0.",
+    reference="Do & Tran 2020; normalised as in Carbonneau, Zaidi, Boilard & Gagnon 2020",
+    assumes_independence=True,
+)
+def jemmig(ctx: Context, *, bins: Bins = 24, estimator: CountingEstimator = "binned") -> Result:
+    """Mean over factors of 1 - (H(factor, best latent) - gap) / (H(factor) + ln bins).
+
+    The gap is the largest I(latent; factor) minus the second largest.
+    """
+    ctx.require(latents=2)
+    matrix, entropies = mi_matrix(ctx, bins, estimator), factor_entropy(ctx, bins, estimator)
+    most = matrix.max(axis=0)
+    # Of latents that tie, the one with most entropy counts: a constant one would flatter a missing factor.
+    of_best = np.where(matrix == most, latent_entropy(ctx, bins, estimator)[:, None], 0).max(axis=0)
+    raw = entropies + of_best - most - gap(matrix, axis=0)
+    terms = np.clip(1 - raw / (entropies + np.log(bins)), 0, 1)  # only rounding can leave the range
+    return mean_over_factors("jemmig", terms, ctx, bins, estimator)
