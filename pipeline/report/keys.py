@@ -1,0 +1,149 @@
+"""Which config keys tell entries apart, in what order their values go, and what to call them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import PurePath
+from typing import TypeGuard
+
+from pipeline.report.entries import CONTENTS, FILE, MODEL, NAME, Entry, Value
+from pipeline.store.files import as_text
+
+Place = tuple[Value, ...]  # the values of some keys
+
+_SELF_EXPLAINING = ("world", "encoder", FILE, MODEL, NAME)
+_FIRST = ("world", "encoder", "protocol", FILE)
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_metric_option(key: str) -> bool:
+    return key.startswith("metric.")
+
+
+def names_a_model(key: str) -> bool:
+    return key.partition(".")[0] == "encoder" or key in (FILE, FILE + CONTENTS, MODEL, NAME)
+
+
+def place(entry: Entry, keys: Iterable[str]) -> Place:
+    return tuple(map(entry.settings.get, keys))
+
+
+def grouped(entries: Iterable[Entry], keys: Sequence[str]) -> dict[Place, list[Entry]]:
+    groups: dict[Place, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(place(entry, keys), []).append(entry)
+    return groups
+
+
+def all_keys(entries: Iterable[Entry]) -> list[str]:
+    return list(dict.fromkeys(key for entry in entries for key in entry.settings))
+
+
+def distinguishing(entries: Sequence[Entry], given: Sequence[str] = ()) -> list[str]:
+    """The keys that tell apart what `given` does not, those of the data before those of the model.
+
+    A key that follows from the others is left out, as bins follow the protocol, unless it is a swept number.
+    """
+    alike = list({(entry.metric, id(entry.settings)): entry for entry in entries}.values())
+    manifests = {id(run.results): run.results.manifest for entry in alike for run in entry.runs.values()}
+    swept = {axis for manifest in manifests.values() for axis in manifest.axes}
+    kept: list[str] = []
+    for key in sorted(all_keys(alike), key=lambda key: _priority(key, swept)):
+        holders = [entry for entry in alike if key in entry.settings] if is_metric_option(key) else alike
+        values = {entry.settings.get(key) for entry in holders}
+        if key in given or len(values) == 1:
+            continue
+        others = [*given, *kept]
+        swept_number = key in swept and sum(map(is_number, values)) > 1
+        if swept_number or len(grouped(holders, [*others, key])) > len(grouped(holders, others)):
+            kept.append(key)
+    return sorted(kept, key=lambda key: (names_a_model(key), not key.startswith("world")))
+
+
+def _priority(key: str, swept: Collection[str]) -> tuple[int, bool, bool]:
+    return _FIRST.index(key) if key in _FIRST else len(_FIRST), key not in swept, key.endswith(CONTENTS)
+
+
+def in_order(places: Iterable[Place]) -> list[Place]:
+    """Sorted key by key: numbers ascending, and names as they first appear."""
+    distinct = list(dict.fromkeys(places))
+    ranks = [
+        {value: n for n, value in enumerate(dict.fromkeys(seen))} for seen in zip(*distinct, strict=True)
+    ]
+
+    def position(values: Place) -> list[tuple[int, float]]:
+        return [
+            (1, value) if is_number(value) else (0, rank[value])
+            for value, rank in zip(values, ranks, strict=True)
+        ]
+
+    return sorted(distinct, key=position)
+
+
+class Names:
+    """Short names for the keys and values of some entries."""
+
+    def __init__(self, entries: Sequence[Entry], keys: Sequence[str]) -> None:
+        self._endings = Counter(key.rpartition(".")[2] for key in keys)
+        models = {entry.settings.get(MODEL) for entry in entries if entry.trained}
+        files = {entry.settings.get(FILE) for entry in entries if not entry.trained} - {None}
+        self._file_heading = "model" if models else "file"
+        self._files = _short_paths([str(file) for file in files], taken=models)
+
+    def key(self, key: str) -> str:
+        if key == FILE:
+            return self._file_heading
+        ending = key.rpartition(".")[2]
+        return ending if self._endings[ending] <= 1 else key
+
+    def value(self, key: str, value: Value) -> str:
+        text = as_text(value)
+        if isinstance(value, float):
+            short = f"{value:g}"
+            return short if float(short) == value else text
+        return self._files.get(text, text) if key == FILE else text
+
+    def phrase(self, keys: Sequence[str], values: Place) -> str:
+        """Such as "rotated, noise=0.1"."""
+        return ", ".join(
+            self.value(key, value) if key in _SELF_EXPLAINING else f"{self.key(key)}={self.value(key, value)}"
+            for key, value in zip(keys, values, strict=True)
+            if value is not None
+        )
+
+    def brief_phrases(self, keys: Sequence[str], places: Sequence[Place]) -> tuple[list[str], str]:
+        """Phrases that leave out what most places share, and the phrase for that."""
+        counted = [Counter(values).most_common(1)[0] for values in zip(*places, strict=True)]
+        usual = tuple(value if count > len(places) / 2 else None for value, count in counted)
+        unusual = [
+            tuple(None if value == common else value for value, common in zip(values, usual, strict=True))
+            for values in places
+        ]
+        if len(keys) < 3 or len(set(unusual)) < len(places):
+            return [self.phrase(keys, values) for values in places], ""
+        phrases = [self.phrase(keys, values) or "baseline" for values in unusual]
+        return phrases, self.phrase(keys, usual)
+
+
+def title(entry: Entry) -> str:
+    return entry.declared.title or entry.score
+
+
+def arrow(entry: Entry) -> str:
+    return "" if entry.declared.word else {"higher": " ↑", "lower": " ↓", None: ""}[entry.declared.better]
+
+
+def _short_paths(paths: Sequence[str], taken: Collection[Value]) -> dict[str, str]:
+    """Paths without the folders and endings that all share: runs/a/z.npz and runs/b/z.npz are a and b."""
+    if len(paths) == 1:
+        return {path: PurePath(path).name for path in paths if PurePath(path).name not in taken}
+    one_suffix = len({PurePath(path).suffix for path in paths}) == 1
+    parts = [list(PurePath(path.removesuffix(PurePath(path).suffix * one_suffix)).parts) for path in paths]
+    for end in (0, -1):
+        while all(len(each) > 1 for each in parts) and len({each[end] for each in parts}) == 1:
+            for each in parts:
+                del each[end]
+    short = [PurePath(*each).as_posix() for each in parts]
+    return dict(zip(paths, short, strict=True)) if len(set(short) - set(taken)) == len(paths) else {}

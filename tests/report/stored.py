@@ -1,0 +1,70 @@
+"""Results folders with chosen scores, so that reports can be tested without computing any."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from pipeline.core import Score
+from pipeline.evaluation.report import ScoreRow
+from pipeline.store.cells import Cell
+from pipeline.store.manifest import Declaration, Manifest, write_manifest
+from pipeline.store.results import Results, read_results, write_results
+
+METRICS = {
+    "mig": Declaration({"mig": Score(title="MIG")}, "The gap between the two most informative latents."),
+    "dmig": Declaration({"dmig": Score(low=None, title="DMIG (conditional)")}, "MIG, given the owner."),
+    "dci": Declaration({"dci_d": Score(title="DCI-D"), "dci_size": Score(headline=False)}, "Importances."),
+    "error": Declaration({"error": Score(high=None, better="lower", title="Error")}),
+    "used": Declaration({"used": Score(high=None, better=None, title="Used")}),
+    "diagnosis": Declaration({"level": Score(word=True, title="Level")}),
+}
+OPTIONS = {"mig": {"bins": 24}, "dci": {"predictor": "forest"}}
+
+
+def run(scores, encoder="disentangled", seed=0, world="independent", **settings):
+    """A cell and its rows. A score is a number, a word, the fields of a row, or None for no row.
+
+    A setting is written with `__` for each dot, as in `world__rho=0.5`.
+    """
+    owners = {score: name for name, declared in METRICS.items() for score in declared.scores}
+    metrics = {owners[score]: dict(OPTIONS.get(owners[score], {})) for score in scores}
+    config = {"world": {}, "encoder": {}, "metric": metrics, "seed": seed, "samples": 6000}
+    config |= {"protocol": "default", "shuffle": True, "calibrate": False}
+    for key, value in settings.items():
+        *sections, option = key.split("__")
+        section = config
+        for name in sections:
+            section = section[name]
+        section[option] = value
+    axes = {key.replace("__", "."): value for key, value in settings.items() if key != "protocol"}
+    identity = hashlib.sha256(json.dumps([world, encoder, config]).encode()).hexdigest()[:16]
+    given = {score: 0.5 for name in metrics for score in METRICS[name].scores} | scores
+    rows = [
+        ScoreRow(owners[score], score, **_fields(value))
+        for score, value in given.items()
+        if value is not None
+    ]
+    return Cell(identity, world, encoder, config, axes), rows
+
+
+def _fields(value):
+    return (
+        value if isinstance(value, dict) else {"label": value} if isinstance(value, str) else {"value": value}
+    )
+
+
+def seeds(values, score="mig", **settings):
+    return [run({score: value}, seed=seed, **settings) for seed, value in enumerate(values)]
+
+
+def store(runs, name="sweep", **manifest_fields):
+    """Writes outputs/NAME/ in the working folder and reads it back."""
+    cells = [cell for cell, _ in runs]
+    axes = list(dict.fromkeys(key for cell in cells for key in cell.axes))
+    metrics = {metric: METRICS[metric] for cell in cells for metric in cell.config["metric"]}
+    folder = Path("outputs") / name
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest = Manifest("python -m pipeline -m", cells, metrics, axes, **manifest_fields)
+    write_manifest(folder, manifest)
+    write_results(Results(folder, manifest, {cell.id: rows for cell, rows in runs}))
+    return read_results(folder)
