@@ -16,6 +16,12 @@ class Protocol:
     by_metric: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
+_MANY_EXAMPLES = {"train_examples": 10_000, "test_examples": 5000}
+_VOTING = {"scale_samples": 10_000, "prune_sd": 0.05}
+_LOCATELLO_VOTES = {**_MANY_EXAMPLES, **_VOTING, "batch_size": 64}
+_CARBONNEAU_BATCHES = {"batch_size": 200, "rescale": True}
+_CARBONNEAU_VOTES = {"train_examples": 800, "test_examples": 800, **_VOTING, **_CARBONNEAU_BATCHES}
+
 PROTOCOLS = {
     "default": Protocol("24 equal-width bins; DCI from a 60-tree random forest"),
     "disentanglement_lib": Protocol(
@@ -23,6 +29,11 @@ PROTOCOLS = {
         common={"bins": 20},
         by_metric={
             "dci": {"predictor": "boosting"},
+            "sap": {"scorer": "svc", "continuous": "r2"},
+            "irs": {"bin_discrete": True},
+            "beta_vae": {**_MANY_EXAMPLES, "batch_size": 64},
+            "factor_vae": _LOCATELLO_VOTES,
+            "z_max": _LOCATELLO_VOTES,
         },
     ),
     "carbonneau": Protocol(
@@ -31,6 +42,11 @@ PROTOCOLS = {
         by_metric={
             "mig": {"normalise": "latent"},
             "mig_sup": {"normalise": "latent"},
+            "explicitness": {"classifier": "one_vs_rest", "held_out": False, "rescale": True},
+            "irs": {"quantile": 1.0},
+            "beta_vae": {**_MANY_EXAMPLES, **_CARBONNEAU_BATCHES},
+            "factor_vae": _CARBONNEAU_VOTES,
+            "z_max": _CARBONNEAU_VOTES,
             "dci": {"trees": 10, "depth": 8, "recipe": "carbonneau"},
         },
     ),

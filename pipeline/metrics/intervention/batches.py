@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.core import Context, NotApplicable, Simulator
+from pipeline.core import Context, NotApplicable, Result, Simulator
 from pipeline.core.arrays import Array, blocks
 from pipeline.estimators.binning import factor_codes
 
 # (number of batches, rows in each, generator) to latents of shape (batches, rows, latents)
 Draw = Callable[[int, int, np.random.Generator], Array]
+
+LEAST_PARTNERED_ROWS = 20  # with fewer, the classifier only learns the same few rows by heart
 
 
 def holding_one(ctx: Context, factor: int, bins: int) -> Draw:
@@ -19,8 +21,7 @@ def holding_one(ctx: Context, factor: int, bins: int) -> Draw:
     if ctx.data.simulator:
         return _simulated(ctx.data.simulator, [factor])
     groups = _Groups.of(factor_codes(ctx, bins)[:, factor])
-    problem = f"no two rows share a value of '{ctx.factors.names[factor]}'"
-    return _stored(ctx, groups, groups.size > 1, problem)
+    return _stored(ctx, groups, groups.size > 1, f"has the same '{ctx.factors.names[factor]}'")
 
 
 def holding_others(ctx: Context, factor: int, bins: int) -> Draw:
@@ -29,8 +30,8 @@ def holding_others(ctx: Context, factor: int, bins: int) -> Draw:
     if ctx.data.simulator:
         return _simulated(ctx.data.simulator, others.tolist())
     groups = _Groups.of(np.unique(factor_codes(ctx, bins)[:, others], axis=0, return_inverse=True)[1])
-    problem = f"no two rows differ in '{ctx.factors.names[factor]}' alone"
-    return _stored(ctx, groups, groups.varies(ctx.factors.values[:, factor]), problem)
+    relation = f"differs in '{ctx.factors.names[factor]}' alone"
+    return _stored(ctx, groups, groups.varies(ctx.factors.values[:, factor]), relation)
 
 
 def summarise(ctx: Context, summary: Callable[[int], Array], examples: int, rows_each: int) -> Array:
@@ -46,9 +47,11 @@ def share_of(examples: int, ctx: Context) -> int:
     return math.ceil(examples / len(ctx.factors.names))
 
 
-def above_chance(accuracy: Array, factors: int) -> Array:
-    """Moves the accuracy of a guess, 1 / factors, to 0."""
-    return (accuracy * factors - 1) / (factors - 1)
+def accuracy_result(score: str, accuracies: Array, rescale: bool) -> Result:
+    """The mean of the factors' accuracies. Rescaling moves that of a guess, 1 / factors, to 0."""
+    factors = len(accuracies)
+    terms = (accuracies * factors - 1) / (factors - 1) if rescale else accuracies
+    return Result({score: terms.mean()}, per_factor={score: terms})
 
 
 def _simulated(simulator: Simulator, held: list[int]) -> Draw:
@@ -83,10 +86,12 @@ class _Groups:
         return np.isin(self.start, self.start[ordered != ordered[self.start]])
 
 
-def _stored(ctx: Context, groups: _Groups, usable: Array, problem: str) -> Draw:
+def _stored(ctx: Context, groups: _Groups, usable: Array, relation: str) -> Draw:
     places = np.flatnonzero(usable)
-    if not len(places):
-        raise NotApplicable(problem)
+    if len(places) < LEAST_PARTNERED_ROWS:
+        raise NotApplicable(
+            f"needs {LEAST_PARTNERED_ROWS} rows with a partner that {relation}, and has {len(places)}"
+        )
 
     def draw(count: int, rows: int, rng: np.random.Generator) -> Array:
         first = rng.choice(places, (count, 1))

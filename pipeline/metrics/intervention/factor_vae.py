@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from pipeline.core import Context, Result, Score, Table, metric
+from pipeline.core import Context, Result, Score, metric
 from pipeline.core.options import Bins, Count, NonNegative
-from pipeline.metrics.intervention.batches import above_chance, holding_one
-from pipeline.metrics.intervention.votes import Ballot, BatchSize, accuracies
+from pipeline.metrics.intervention.batches import holding_one
+from pipeline.metrics.intervention.votes import Ballot, BatchSize
 
 
 @metric(
     scores={"factor_vae": Score(title="FactorVAE")},
     summary="How well the latent that varies least tells which factor was held fixed.",
     blind_spot="Only the stillest latent counts, so a mildly rotated code still scores 1.",
-    reference="Kim and Mnih 2018",
+    reference="Kim & Mnih 2018",
     fitted=True,
 )
 def factor_vae(
@@ -34,17 +34,8 @@ def factor_vae(
     the stored rows that share a value or bin of the factor.
     """
     ctx.require(factors=2)
-    names = ctx.factors.names
-    draws = [holding_one(ctx, factor, bins) for factor in range(len(names))]
+    draws = [holding_one(ctx, factor, bins) for factor in range(len(ctx.factors.names))]
     ballot = Ballot(
         ctx, "factor_vae", np.min, batch_size=batch_size, scale_samples=scale_samples, prune_sd=prune_sd
     )
-    votes = ballot.count(draws, train_examples, "train")
-    terms = accuracies(votes, ballot.count(draws, test_examples, "test"))
-    if rescale:
-        terms = above_chance(terms, len(names))
-    return Result(
-        {"factor_vae": terms.mean()},
-        per_factor={"factor_vae": terms},
-        artifacts={"vote_matrix": Table(votes, ctx.data.latent_names, names, "FactorVAE training votes")},
-    )
+    return ballot.result(draws, train_examples, test_examples, rescale, "vote_matrix")

@@ -1,14 +1,15 @@
 """The majority-vote classifier behind the FactorVAE and z-max scores."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Context, NotApplicable
+from pipeline.core import Context, NotApplicable, Result, Table
 from pipeline.core.arrays import Array, blocks
-from pipeline.metrics.intervention.batches import Draw, share_of, summarise
+from pipeline.metrics.intervention.batches import Draw, accuracy_result, share_of, summarise
 
 BatchSize = Annotated[int, Field(ge=2)]
 
@@ -33,7 +34,17 @@ class Ballot:
             cause = f"has a standard deviation under {prune_sd}" if prune_sd else "is constant"
             raise NotApplicable(f"every latent {cause}")
 
-    def count(self, draws: Sequence[Draw], examples: int, split: str) -> Array:
+    def result(
+        self, draws: Sequence[Draw], train_examples: int, test_examples: int, rescale: bool, artifact: str
+    ) -> Result:
+        """The held-out accuracy of the vote, given a draw for each factor, with the training votes."""
+        votes = self._count(draws, train_examples, "train")
+        terms = accuracies(votes, self._count(draws, test_examples, "test"))
+        title = f"Training votes of {self.name}"
+        table = Table(votes, self.ctx.data.latent_names, self.ctx.factors.names, title)
+        return replace(accuracy_result(self.name, terms, rescale), artifacts={artifact: table})
+
+    def _count(self, draws: Sequence[Draw], examples: int, split: str) -> Array:
         """(latents, factors) votes. Factors use the same random numbers, so their order cannot matter."""
         votes = np.zeros((len(self.active), len(draws)))
         for factor, draw in enumerate(draws):

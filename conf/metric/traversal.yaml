@@ -1,0 +1,2 @@
+traversal:
+  steps: null  # values in each sweep of a latent

@@ -1,0 +1,3 @@
+udr:
+  similarity: null  # lasso or spearman
+  models: null  # fits of the encoder to compare; files are compared with all the others

@@ -1,0 +1,2 @@
+unsupervised:
+  bins: null  # per latent, for their mutual information

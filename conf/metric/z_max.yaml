@@ -1,0 +1,8 @@
+z_max:
+  train_examples: null  # votes that map each latent to a factor
+  test_examples: null  # votes that are scored
+  batch_size: null  # rows per vote
+  scale_samples: null  # simulated rows that give each latent's overall variance
+  prune_sd: null  # latents with a smaller standard deviation get no votes
+  rescale: null  # true moves the accuracy of a guess to 0
+  held_bins: null  # bins of the continuous factors that are held, on stored rows

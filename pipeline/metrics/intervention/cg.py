@@ -1,0 +1,57 @@
+"""Counterfactual generativeness."""
+
+import numpy as np
+
+from pipeline.core import Context, Need, Result, Score, metric
+from pipeline.core.arrays import Array
+from pipeline.core.options import Bins, Count
+from pipeline.core.seeds import integer_seed
+from pipeline.estimators.binning import factor_codes
+from pipeline.estimators.observations import decoded, observed, training_rows
+from pipeline.metrics.intervention.robustness import latent_sets
+
+MOST_TEST_ROWS = 2000
+TREES = 10
+MOST_FEATURES_PER_SPLIT = 64  # every factor value, or a sample of an image's pixels
+
+
+@metric(
+    scores={"cg": Score(title="CG")},
+    needs=(Need.LATENTS, Need.FACTORS, Need.DECODER),
+    summary="Whether moving a factor's own latents, and only those, changes that factor once decoded.",
+    blind_spot="It also rewards the reverse case, where only the other latents control the factor, and it "
+    "inherits the errors of the decoder and of the classifier.",
+    reference="Reddy, Godfrey & Balasubramanian 2022",
+    fitted=True,
+)
+def cg(ctx: Context, *, set_size: Count = 1, bins: Bins = 24) -> Result:
+    """A random forest, trained on real observations, gives p(z): the probability of a held-out row's true
+    class after decoding z. In z1 the factor's latents (as in `uc`) move to their observed value farthest
+    from the row's own; in z2 all the others do. CG is the mean of | |p(z) - p(z1)| - |p(z) - p(z2)| |.
+    """
+    from sklearn.ensemble import RandomForestClassifier
+
+    sets, classes = latent_sets(ctx, set_size, bins), factor_codes(ctx, bins)
+    train, test = training_rows(ctx), ctx.split[1][:MOST_TEST_ROWS]
+    observations, latents = observed(ctx, train), ctx.latents[test]
+    farthest = _farthest(latents, ctx.latents)
+    forest = RandomForestClassifier(
+        TREES,
+        max_features=min(observations.shape[1], MOST_FEATURES_PER_SPLIT),
+        random_state=integer_seed(ctx.rng("metric", "cg")),
+    )
+    terms = np.empty(sets.shape[1])
+    for factor, own in enumerate(sets.T):
+        forest.fit(observations, classes[train, factor])
+        truth = classes[test, factor, None] == forest.classes_
+        intact, own_moved, others_moved = (
+            (forest.predict_proba(decoded(ctx, np.where(moved, farthest, latents))) * truth).sum(axis=1)
+            for moved in (False, own, ~own)
+        )
+        terms[factor] = np.abs(np.abs(intact - own_moved) - np.abs(intact - others_moved)).mean()
+    return Result({"cg": terms.mean()}, per_factor={"cg": terms})
+
+
+def _farthest(latents: Array, observed_latents: Array) -> Array:
+    low, high = observed_latents.min(axis=0), observed_latents.max(axis=0)
+    return np.where(latents - low > high - latents, low, high)

@@ -1,0 +1,23 @@
+"""Unconfoundedness."""
+
+import numpy as np
+
+from pipeline.core import Context, Result, Score, metric
+from pipeline.core.options import Bins, Count
+from pipeline.metrics.intervention.robustness import latent_sets
+
+
+@metric(
+    scores={"uc": Score(title="UC")},
+    summary="How little the sets of latents that belong to different factors overlap.",
+    blind_spot="It asks only that the sets differ, which noise can satisfy.",
+    reference="Reddy, Godfrey & Balasubramanian 2022",
+)
+def uc(ctx: Context, *, set_size: Count = 1, bins: Bins = 24) -> Result:
+    """Each factor gets the `set_size` latents with the largest entries in its column of the IRS matrix.
+    UC is 1 minus the mean, over pairs of factors, of |intersection| / |union| of their sets.
+    """
+    ctx.require(factors=2)
+    sets = latent_sets(ctx, set_size, bins).astype(int)
+    common = (sets.T @ sets)[np.triu_indices(sets.shape[1], k=1)]
+    return Result({"uc": 1 - np.mean(common / (2 * set_size - common))})

@@ -1,0 +1,91 @@
+"""How far the latents are from independent."""
+
+from functools import partial
+
+import numpy as np
+
+from pipeline.core import Context, Need, NotApplicable, Result, Score, metric
+from pipeline.core.arrays import Array, blocks
+from pipeline.core.options import Bins
+from pipeline.estimators.binning import latent_codes
+from pipeline.estimators.counting import mutual_information
+
+MOST_LATENTS_FOR_PAIRS = 256
+SINGULAR = 1e-12  # an eigenvalue of the correlation matrix this far below the largest is rounding error
+
+_Dependence = partial(Score, high=None, better="lower")
+
+
+@metric(
+    scores={
+        "total_correlation": _Dependence(title="Total correlation"),
+        "wasserstein_correlation": _Dependence(title="Wasserstein correlation"),
+        "latent_mutual_information": _Dependence(title="Latent MI"),
+    },
+    needs=(Need.LATENTS,),
+    summary="How much the latents depend on each other. It needs no factors.",
+    blind_spot="Noise and any rotation of white latents look ideal, and a perfect code of correlated factors "
+    "looks bad.",
+    reference="Locatello et al. 2019",
+    assumes_independence=True,
+)
+def unsupervised(ctx: Context, *, bins: Bins = 24) -> Result:
+    """With C the latents' covariance and D its diagonal, the Gaussian total correlation is
+    (ln det D - ln det C) / 2 and the Wasserstein correlation is 2 tr C - 2 tr sqrt(D C). The third score is
+    the mean mutual information of pairs of binned latents, and is skipped above 256 latents.
+
+    A constant latent depends on nothing, so it adds 0 to each sum.
+    """
+    covariance = _covariance(ctx.stored_latents)
+    formulas = {
+        "total_correlation": lambda: _total_correlation(covariance),
+        "wasserstein_correlation": lambda: _wasserstein(covariance),
+        "latent_mutual_information": lambda: _pairwise_information(ctx, bins),
+    }
+    scores, skipped = {}, {}
+    for score, formula in formulas.items():
+        try:
+            scores[score] = max(0.0, formula())  # rounding can take a 0 just below
+        except NotApplicable as reason:
+            skipped[score] = str(reason)
+    return Result(scores, skipped=skipped)
+
+
+def _covariance(latents: Array) -> Array:
+    """Of the latents that vary."""
+    varies = np.ptp(latents, axis=0) > 0
+    if not varies.any():
+        raise NotApplicable("every latent is constant")
+    mean = latents.mean(axis=0, dtype=np.float64)[varies]
+    scatter = np.zeros((len(mean), len(mean)))
+    for rows in blocks(*latents.shape):
+        centred = latents[rows, varies] - mean
+        scatter += centred.T @ centred
+    if not (np.isfinite(scatter).all() and scatter.diagonal().all()):
+        raise NotApplicable("a latent's variance is too large or too small for floating point")
+    return scatter / (len(latents) - 1)
+
+
+def _total_correlation(covariance: Array) -> float:
+    spreads = np.sqrt(covariance.diagonal())
+    eigenvalues = np.linalg.eigvalsh(covariance / np.outer(spreads, spreads))
+    if eigenvalues[0] < SINGULAR * eigenvalues[-1]:
+        raise NotApplicable("is infinite, because a latent is a linear function of the others")
+    return -np.log(eigenvalues).sum() / 2
+
+
+def _wasserstein(covariance: Array) -> float:
+    unit = covariance.diagonal().max()  # fourth powers of the latents could overflow
+    spreads = np.sqrt(covariance.diagonal() / unit)
+    eigenvalues = np.linalg.eigvalsh(covariance / unit * np.outer(spreads, spreads))
+    return 2 * (covariance.trace() - unit * np.sqrt(eigenvalues.clip(0)).sum())
+
+
+def _pairwise_information(ctx: Context, bins: int) -> float:
+    ctx.require(latents=2)
+    width = ctx.stored_latents.shape[1]
+    if width > MOST_LATENTS_FOR_PAIRS:
+        raise NotApplicable(f"is quadratic in width, so is skipped above {MOST_LATENTS_FOR_PAIRS} latents")
+    codes = latent_codes(ctx, bins)
+    pairs = [mutual_information(codes[:, :latent], codes[:, latent, None]) for latent in range(1, width)]
+    return np.concatenate(pairs).mean()

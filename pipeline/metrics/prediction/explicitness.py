@@ -1,0 +1,79 @@
+"""Explicitness: how well a linear classifier recovers each factor from all the latents."""
+
+from typing import Literal
+
+import numpy as np
+
+from pipeline.core import Context, NotApplicable, Result, Score, metric
+from pipeline.core.arrays import Array
+from pipeline.core.options import Bins
+from pipeline.core.threads import thread_map
+from pipeline.estimators.binning import factor_codes, ranks
+from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
+from pipeline.estimators.predictors import probe_rows
+
+Classifier = Literal["multinomial", "one_vs_rest"]
+
+
+@metric(
+    scores={"explicitness": Score(title="Explicitness")},
+    summary="The ROC AUC of a logistic regression from all latents to each factor's classes. Chance is 0.5.",
+    blind_spot="Any invertible linear mixing scores about as well as a clean code.",
+    reference="Ridgeway & Mozer 2018",
+    fitted=True,
+)
+def explicitness(
+    ctx: Context,
+    *,
+    classifier: Classifier = "multinomial",
+    held_out: bool = True,
+    rescale: bool = False,
+    bins: Bins = 24,
+) -> Result:
+    """The one-against-the-rest AUC of each class, averaged over classes and then over factors.
+
+    `multinomial` is one model on standardised latents. `one_vs_rest` is a balanced model per class on
+    latents scaled to [0, 1], whose probabilities are divided by their sum. `rescale` gives 2 AUC - 1.
+    A class that the training or the scored rows lack has no AUC, and is left out.
+    """
+    from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+    train, test = probe_rows(ctx, held_out)
+    latents, names, codes = ordered_columns(ctx.latents), ctx.factors.names, factor_codes(ctx, bins)
+    scaler = (StandardScaler() if classifier == "multinomial" else MinMaxScaler()).fit(latents[train])
+    features, query = scaler.transform(latents[train]), scaler.transform(latents[test])
+
+    def areas(factor: int) -> list[float]:
+        known, truth = codes[train, factor], codes[test, factor]
+        classes = np.unique(known)
+        if len(classes) < 2 or np.ptp(truth) == 0 or not np.isin(truth, classes).any():
+            raise NotApplicable(f"too few classes of '{names[factor]}' are in both training and scored rows")
+        scored = zip(classes, _probabilities(features, known, query, classifier).T, strict=True)
+        return [_auc(truth == label, column) for label, column in scored if label in truth]
+
+    with capped_solvers():
+        found = thread_map(areas, range(len(names)), ctx.threads)
+    terms = np.array([np.mean(own) for own in found])
+    terms = 2 * terms - 1 if rescale else terms
+    notes = [
+        f"Explicitness leaves out {missing} of the classes of '{name}', which one side of the split lacks."
+        for name, own, labels in zip(names, found, codes.T, strict=True)
+        if (missing := len(np.unique(labels)) - len(own))
+    ]
+    return Result({"explicitness": terms.mean()}, per_factor={"explicitness": terms}, notes=notes)
+
+
+def _probabilities(features: Array, labels: Array, query: Array, classifier: Classifier) -> Array:
+    if classifier == "multinomial":
+        return class_probabilities(features, labels, query)
+    own = [
+        class_probabilities(features, labels == label, query, class_weight="balanced")[:, 1]
+        for label in np.unique(labels)
+    ]
+    return np.transpose(own / np.sum(own, axis=0))
+
+
+def _auc(members: Array, probabilities: Array) -> float:
+    """The Mann-Whitney form, which costs one sort."""
+    inside = members.sum()
+    return (ranks(probabilities)[members].mean() - (inside - 1) / 2) / (len(members) - inside)
