@@ -27,14 +27,18 @@ class FactorMap(Encoder):
     reads = Reads.FACTORS
 
     @abstractmethod
-    def maps(self, factors: Array) -> tuple[Map, Map]:
-        """The noiseless map and its exact inverse."""
+    def maps(self, factors: Array) -> tuple[Map, Map | None]:
+        """The noiseless map, and its exact inverse if it has one."""
+
+    def disturb(self, latents: Array, rng: np.random.Generator) -> Array:
+        """The encoder's own randomness, which comes before the Gaussian noise."""
+        return latents
 
     def fit(self, inputs: Rows, rng: np.random.Generator) -> Model:
         forward, inverse = self.maps(inputs[:])
 
         def encode(factors: Array, rng: np.random.Generator) -> Array:
-            latents = forward(factors)
+            latents = self.disturb(forward(factors), rng)
             return latents + self.noise * rng.standard_normal(latents.shape)
 
         return Model(encode, inverse)
