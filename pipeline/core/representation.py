@@ -59,6 +59,7 @@ class Representation:
     facts: Mapping[str, float] = field(default_factory=dict)  # logged beside the parameters
     focus: str | None = None  # a factor whose own scores are shown beside the means
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences shown beside the scores
 
     @classmethod
     def of(cls, latents: Any, factors: Any = None, **extras: Any) -> "Representation":

@@ -17,7 +17,7 @@ def run_requests(
     on_failure: Callable[[Exception], str] | None = None,
 ) -> Report:
     """Scores every request. A metric's exception propagates, unless `on_failure` turns it into a reason."""
-    report = Report(warnings=list(ctx.data.warnings))
+    report = Report(notes=list(ctx.data.notes), warnings=list(ctx.data.warnings))
     failed: dict[str, str] = {}
     with serial_maths():
         for request in requests:
