@@ -64,6 +64,15 @@ class Entry:
     def mean(self) -> float | None:
         return statistics.mean([*self.values.values()]) if self.values else None
 
+    @property
+    def merit(self) -> float:
+        """The mean, signed so that more is better."""
+        return self.sign * (self.mean or 0.0)
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.declared.better == "lower" else 1
+
     @cached_property
     def margin(self) -> float | None:
         return statistics.margin([*self.values.values()])
@@ -74,10 +83,15 @@ class Entry:
         rows = (run.row for run in self.runs.values() if run.row.status != "ok")
         return sorted({f"{row.status.capitalize()}: {row.reason}" for row in rows})
 
-    def calibration(self, name: str) -> float | None:
-        """The mean of `chance`, `ideal`, `low` or `high` over the runs that have it."""
-        found = [value for row in self._rows("ok") if (value := getattr(row, name)) is not None]
-        return statistics.mean(found) if found else None
+    @cached_property
+    def calibration(self) -> dict[str, float]:
+        """The means of `chance`, `ideal`, `low` and `high`, over the runs that have them."""
+        found: dict[str, list[float]] = {}
+        for row in self._rows("ok"):
+            for name in ("chance", "ideal", "low", "high"):
+                if (value := getattr(row, name)) is not None:
+                    found.setdefault(name, []).append(value)
+        return {name: statistics.mean(values) for name, values in found.items()}
 
     def _rows(self, status: str) -> Iterator[ScoreRow]:
         return (run.row for run in self.runs.values() if run.row.status == status)

@@ -10,7 +10,8 @@ from pipeline.store.files import as_text
 
 Place = tuple[Value, ...]  # the values of some keys
 
-_SELF_EXPLAINING = ("world", "encoder", FILE, MODEL, NAME)
+SCORE = "score"  # stands among the keys of rows or columns for the scores themselves
+_SELF_EXPLAINING = (SCORE, "world", "encoder", FILE, MODEL, NAME)
 _FIRST = ("world", "encoder", "protocol", FILE)
 
 
@@ -133,6 +134,11 @@ def title(entry: Entry) -> str:
 
 def arrow(entry: Entry) -> str:
     return "" if entry.declared.word else {"higher": " ↑", "lower": " ↓", None: ""}[entry.declared.better]
+
+
+def score_heading(entry: Entry, options: Sequence[str], names: Names) -> str:
+    qualifier = names.phrase(options, place(entry, options))
+    return title(entry) + (f" ({qualifier})" if qualifier else "") + arrow(entry)
 
 
 def _short_paths(paths: Sequence[str], taken: Collection[Value]) -> dict[str, str]:

@@ -13,7 +13,18 @@ from matplotlib.ticker import MaxNLocator
 
 from pipeline.report import style
 from pipeline.report.entries import Entry
-from pipeline.report.keys import Names, arrow, distinguishing, grouped, in_order, is_number, place, title
+from pipeline.report.keys import (
+    Names,
+    arrow,
+    distinguishing,
+    grouped,
+    in_order,
+    is_metric_option,
+    is_number,
+    place,
+    score_heading,
+    title,
+)
 
 MOST_PANELS, MOST_CURVES, MOST_POINTS, MOST_OVERLAID = 12, 12, 40, 4
 MARGIN_TEXT = "95% interval over seeds"
@@ -136,7 +147,9 @@ def _points(
     rows = np.array([order.index(name) for name in panel.series])
     means, margins = means_and_margins(entries)
     legend: dict[str, Any] = {}
-    lows, highs = (np.array([entry.calibration(end) for entry in entries], float) for end in ("low", "high"))
+    lows, highs = (
+        np.array([entry.calibration.get(end) for entry in entries], float) for end in ("low", "high")
+    )
     if np.isfinite(lows).any():
         legend["95% evaluation interval"] = axes.hlines(rows, lows, highs, color="#bbbbbb", linewidth=5)
     if np.isfinite(margins).any():
@@ -163,7 +176,9 @@ def _references(
     entries: Sequence[Entry], published: Mapping[Entry, float]
 ) -> list[tuple[str, Any, dict[str, Any]]]:
     """The name, values and marks of each level that some entry is to be read against."""
-    levels = {name: ([entry.calibration(name) for entry in entries], mark) for name, mark in _LEVELS.items()}
+    levels = {
+        name: ([entry.calibration.get(name) for entry in entries], mark) for name, mark in _LEVELS.items()
+    }
     levels["published"] = [published.get(entry) for entry in entries], {"marker": "D", "fillstyle": "none"}
     return [
         (name, np.array(values, float), {"color": "#444444", "linestyle": "", "markeredgewidth": 0.7, **mark})
@@ -179,7 +194,7 @@ def heatmap_figure(entries: Sequence[Entry], printed: bool = True) -> Figure | N
         return None
     keys = distinguishing(entries)
     names = Names(entries, keys)
-    options = [key for key in keys if key.startswith("metric.")]
+    options = [key for key in keys if is_metric_option(key)]
     keys = [key for key in keys if key not in options]
     places = {values: n for n, values in enumerate(in_order(place(entry, keys) for entry in entries))}
     headings = {entry: score_heading(entry, options, names) for entry in entries}
@@ -193,11 +208,6 @@ def heatmap_figure(entries: Sequence[Entry], printed: bool = True) -> Figure | N
     if len(columns) > max(len(rows), 30):
         rows, columns, means, shades = columns, rows, means.T, shades.T
     return _tiles(shades, means if printed else None, rows, columns, usual)
-
-
-def score_heading(entry: Entry, options: Sequence[str], names: Names) -> str:
-    qualifier = names.phrase(options, place(entry, options))
-    return title(entry) + (f" ({qualifier})" if qualifier else "") + arrow(entry)
 
 
 def _shades(means: Any, entry: Entry) -> Any:

@@ -143,7 +143,9 @@ def colour_limits(values: Array) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
-def grouped_bars(axes: Axes, values: Array, groups: Sequence[str], errors: Array | None = None) -> list[Any]:
+def grouped_bars(
+    axes: Axes, values: Array, groups: Sequence[str], errors: Array | None = None, first_colour: int = 0
+) -> list[Any]:
     """One series of bars for each column of `values`; returns their handles."""
     width = 0.8 / values.shape[1]
     name_ticks(axes, "x", groups)
@@ -153,7 +155,7 @@ def grouped_bars(axes: Axes, values: Array, groups: Sequence[str], errors: Array
             heights,
             width,
             yerr=None if errors is None else errors[:, index],
-            color=series_style(index)["color"],
+            color=series_style(first_colour + index)["color"],
             error_kw={"linewidth": 0.7},
         )
         for index, heights in enumerate(values.T)

@@ -1,0 +1,57 @@
+"""Make paper tables, figures and a web page from stored results."""
+
+import argparse
+from dataclasses import fields
+from typing import get_args
+
+from pipeline.core.options import checked_options
+from pipeline.report.options import FigureName, ReportOptions
+from pipeline.store.results import read_results, results_folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="+", metavar="NAME", help="a folder of outputs/; several are combined")
+    for flag, metavar, text in (
+        ("--rows", "KEYS", "config keys down the table, such as world.rho,encoder; `score` is the scores"),
+        ("--columns", "KEYS", "config keys across the table"),
+        ("--scores", "NAMES", "scores or metrics to show, or `all`; by default the headline scores"),
+        ("--compare", "KEYS", "the keys whose values compete for bold; `none` turns bold off"),
+        ("--figures", "NAMES", f"some of {','.join(get_args(FigureName))}, or `none`"),
+        ("--scatter", "X,Y", "draw one score against another, a point for each run"),
+    ):
+        parser.add_argument(flag, type=_names, metavar=metavar, help=text)
+    parser.add_argument("--digits", type=int, metavar="N", help="decimal places; 3 by default")
+    parser.add_argument("--caption", metavar="TEXT", help="the table's caption")
+    parser.add_argument(
+        "--allow-missing", action="store_true", default=None, help="report despite failed or missing cells"
+    )
+    parser.add_argument("--no-tracking", action="store_true", help="do not log the report to MLflow")
+
+
+def run(args: argparse.Namespace) -> int:
+    results = [read_results(folder) for folder in dict.fromkeys(map(results_folder, args.names))]
+    flags = {field.name: getattr(args, field.name, None) for field in fields(ReportOptions)}
+    # One experiment's caption and choice of scores would misdescribe a combination.
+    stored = results[0].manifest.report if len(results) == 1 else {}
+    options = checked_options(ReportOptions, _overridden(stored, flags), "report.")
+
+    from pipeline.report.build import write_report
+
+    folder = write_report(results, ReportOptions(**options))
+    print(f"Report: {folder / 'index.html'}, beside table.tex, table.md, table.csv and the figures.")
+    if not args.no_tracking:
+        from pipeline.app.tracking import log_report
+
+        log_report(results[0], folder)
+    return 0
+
+
+def _overridden(stored: dict[str, object], flags: dict[str, object]) -> dict[str, object]:
+    """Rows and columns are one choice, so a flag for either replaces both stored ones."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    layout = dict.fromkeys(("rows", "columns")) if given.keys() & {"rows", "columns"} else {}
+    return stored | layout | given
+
+
+def _names(text: str) -> list[str]:
+    return [] if text == "none" else [name.strip() for name in text.strip("[]").split(",") if name.strip()]

@@ -1,0 +1,101 @@
+"""Everything that a report says, worked out once for all its formats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pipeline.core import InputError
+from pipeline.report import selection
+from pipeline.report.comparison import Comparison, compare
+from pipeline.report.entries import FILE, NAME, Entry, gather
+from pipeline.report.keys import SCORE, Names, all_keys, distinguishing, grouped, is_metric_option
+from pipeline.report.options import ReportOptions
+from pipeline.store.cells import CellResult, read_result
+from pipeline.store.manifest import Declaration
+from pipeline.store.results import Results
+
+MOST_SCORES_ACROSS = 10
+
+
+@dataclass(frozen=True)
+class Analysis:
+    results: Sequence[Results]
+    options: ReportOptions
+    stored: list[Entry]
+    entries: list[Entry]  # those in the table
+    rows: list[str]
+    columns: list[str]
+    qualifiers: list[str]  # metric options that go in a score's heading, as in "DCI-D (predictor=lasso)"
+    names: Names
+    comparison: Comparison
+    published: dict[Entry, float]
+    ranked_by: Entry | None
+
+    @property
+    def keys(self) -> list[str]:
+        """The config keys that place an entry in the table."""
+        return [key for key in (*self.rows, *self.columns, *self.qualifiers) if key != SCORE]
+
+    @cached_property
+    def cells(self) -> list[CellResult]:
+        """What the cells stored beside their scores. A folder may have been copied without them."""
+        folders = {
+            cell.id: results.cell_folder(cell) for results in self.results for cell in results.manifest.cells
+        }
+        return [stored for folder in folders.values() if (stored := read_result(folder))]
+
+    @property
+    def declarations(self) -> dict[str, Declaration]:
+        declared = {name: own for results in self.results for name, own in results.manifest.metrics.items()}
+        return {entry.metric: declared[entry.metric] for entry in self.entries}
+
+
+def analyse(results: Sequence[Results], options: ReportOptions) -> Analysis:
+    placed = [*(options.rows or ()), *(options.columns or ())]
+    stored = gather(results, apart=placed)
+    entries = selection.chosen(stored, options.scores)
+    selection.check_keys([*placed, *(options.compare or ())], {SCORE, NAME, *all_keys(stored)})
+    if not options.allow_missing:
+        selection.check_complete(results, entries + selection.chosen(stored, options.scatter or ()))
+    if not entries:
+        raise InputError("There are no cells to report.")
+    entries, ranked_by = selection.ranked(entries)
+    given = [key for key in placed if key != SCORE]
+    free = distinguishing(entries, given)
+    if not given and all(map(is_metric_option, free)):  # a lone row still says what it is
+        free.insert(0, FILE if entries[0].settings.get(FILE) else "encoder")
+    qualifiers = [
+        key for key in free if is_metric_option(key) and any(key not in e.settings for e in entries)
+    ]
+    rows, columns = _arranged(entries, [key for key in free if key not in qualifiers], options)
+    keys = [*given, *free]
+    return Analysis(
+        results,
+        options,
+        stored,
+        entries,
+        rows,
+        columns,
+        qualifiers,
+        Names(entries, keys),
+        compare(entries, keys, options.compare),
+        selection.published_values(entries, options),
+        ranked_by,
+    )
+
+
+def _arranged(
+    entries: Sequence[Entry], free: list[str], options: ReportOptions
+) -> tuple[list[str], list[str]]:
+    """Keys that the user did not place go to the side that was left open, so nothing is ever pooled."""
+    rows, columns = options.rows, options.columns
+    if rows is None and columns is None:
+        scores = len({entry.score for entry in entries})
+        tall = scores > max(MOST_SCORES_ACROSS, len(grouped(entries, free)))
+        return ([SCORE], free) if tall else (free, [SCORE])
+    score = [] if SCORE in (*(rows or ()), *(columns or ())) else [SCORE]
+    if columns is None:
+        return list(rows or ()), [*score, *free]
+    if rows is None:
+        return [*free, *score], columns
+    return [*rows, *free], [*score, *columns]

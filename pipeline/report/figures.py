@@ -1,0 +1,95 @@
+"""The figures of a report, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pipeline.core import InputError
+from pipeline.report import pictures, style
+from pipeline.report.analysis import Analysis
+from pipeline.report.keys import arrow, distinguishing, names_a_model, place, title
+from pipeline.report.pictures import Captioned
+from pipeline.report.score_figures import heatmap_figure, scores_figure
+
+SUFFIXES = ("png", "pdf")
+MOST_IN_LEGEND = 24
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    caption: str
+    inches: float
+    files: dict[str, bytes]  # by suffix
+
+
+def draw_all(analysis: Analysis) -> list[Drawing]:
+    """By default, every figure that the results allow; the heatmap only when panels would be too many."""
+    asked = analysis.options.figures
+    names = [*(FIGURES if asked is None else asked), "scatter"]
+    drawings: dict[str, Drawing] = {}
+    with style.paper_style():
+        for name in dict.fromkeys(names):
+            if name == "heatmap" and asked is None and "scores" in drawings:
+                continue
+            if drawn := FIGURES[name](analysis):
+                figure, caption = drawn
+                files = {suffix: style.file_bytes(figure, suffix) for suffix in SUFFIXES}
+                drawings[name] = Drawing(name, caption, figure.get_figwidth(), files)
+    return list(drawings.values())
+
+
+def _scores(analysis: Analysis) -> Captioned:
+    figure = scores_figure(analysis.entries, analysis.published)
+    spread = any(entry.margin is not None for entry in analysis.entries)
+    caption = "Means over seeds, with 95% intervals." if spread else "Scores of one seed."
+    return (figure, caption) if figure else None
+
+
+def _heatmap(analysis: Analysis) -> Captioned:
+    figure = heatmap_figure(analysis.entries)
+    caption = (
+        "Means over seeds. Colour runs from 0 to 1, or to a score's largest mean if that is more, and is "
+        "reversed where lower is better. Grey is skipped or not run."
+    )
+    return (figure, caption) if figure else None
+
+
+def _scatter(analysis: Analysis) -> Captioned:
+    """One point for each run, coloured by model."""
+    if not analysis.options.scatter:
+        return None
+    across, up = ([e for e in analysis.stored if e.score == score] for score in analysis.options.scatter)
+    if not across or not up or across[0].declared.word or up[0].declared.word:
+        raise InputError(f"scatter needs two scores that are numbers, not {analysis.options.scatter}.")
+    keys = [key for key in distinguishing(across) if names_a_model(key)] or ["encoder"]
+    heights = {run.cell.id: run.row.value for entry in up for run in entry.runs.values()}
+    series: dict[str, list[tuple[float, float]]] = {}
+    for entry in across:
+        for run in entry.runs.values():
+            if (x := run.row.value) is not None and (y := heights.get(run.cell.id)) is not None:
+                series.setdefault(analysis.names.phrase(keys, place(entry, keys)), []).append((x, y))
+    if not series:
+        return None
+    if len(series) > MOST_IN_LEGEND:
+        series = {"runs": [point for points in series.values() for point in points]}
+    figure = style.new_figure(style.COLUMN_WIDTH, 2.6)
+    axes = figure.subplots()
+    handles = [
+        axes.plot(*zip(*points, strict=True), linestyle="", alpha=0.8, **style.series_style(index))[0]
+        for index, points in enumerate(series.values())
+    ]
+    axes.set(xlabel=title(across[0]) + arrow(across[0]), ylabel=title(up[0]) + arrow(up[0]))
+    style.legend_below(figure, handles, list(series))
+    return figure, f"{title(up[0])} against {title(across[0])}, one point for each run."
+
+
+FIGURES: dict[str, Callable[[Analysis], Captioned]] = {
+    "scores": _scores,
+    "heatmap": _heatmap,
+    "scatter": _scatter,
+    "mi": pictures.mi,
+    "gap": pictures.gap,
+    "importance": pictures.importance,
+    "probes": pictures.probes,
+    "votes": pictures.votes,
+}

@@ -1,0 +1,158 @@
+"""What a reader needs in order to trust the table, and to rebuild it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from pipeline.report.analysis import Analysis
+from pipeline.report.comparison import LEAST_SEEDS
+from pipeline.report.entries import CONTENTS, FILE, MODEL, Entry
+from pipeline.report.keys import SCORE, all_keys, grouped, title
+from pipeline.store.files import as_text
+
+MOST_LISTED = 6
+
+
+def caption(analysis: Analysis) -> str:
+    titles = list(dict.fromkeys(map(title, analysis.entries)))
+    keys = [analysis.names.key(key) for key in (*analysis.rows, *analysis.columns) if key != SCORE]
+    subject = _listed(titles) if len(titles) <= 3 else "Scores"
+    return analysis.options.caption or subject + (f" by {_listed(keys)}." if keys else ".")
+
+
+def notes(analysis: Analysis) -> list[str]:
+    paragraphs = (
+        _reading(analysis),
+        _bold(analysis),
+        _calibration(analysis.entries),
+        _caveats(analysis),
+        analysis.options.notes or (),
+        _settings(analysis),
+        _metrics(analysis),
+    )
+    return [text for sentences in paragraphs if (text := " ".join(sentences))]
+
+
+def _reading(analysis: Analysis) -> Iterator[str]:
+    entries = analysis.entries
+    if any(entry.margin is not None for entry in entries):
+        yield "Entries are means over seeds ± half the width of a 95% interval (Student's t)."
+    if any(len(entry.values) == 1 for entry in entries):
+        yield "An entry with one seed has no interval over seeds."
+    if any(entry.trained for entry in entries):
+        yield "A model's seeds are its files, one for each training run."
+    if any(entry.settings.get(FILE) and not entry.trained and entry.count > 1 for entry in entries):
+        yield "The seeds of a single file reuse its rows, so they show no variation between training runs."
+    if any(len(entry.words) > 1 for entry in entries):
+        yield "Where seeds disagree on a word, each is given with its count."
+    directions = {entry.declared.better for entry in entries if not entry.declared.word}
+    arrows = {
+        "higher": "↑: higher is better.",
+        "lower": "↓: lower is better.",
+        None: "No arrow: descriptive.",
+    }
+    yield from (text for direction, text in arrows.items() if direction in directions)
+    if analysis.ranked_by:
+        yield f"Ranked by {title(analysis.ranked_by)}."
+    if analysis.published:
+        yield f"In parentheses, the published value: {(analysis.options.source or '').rstrip('.')}."
+
+
+def _bold(analysis: Analysis) -> Iterator[str]:
+    comparison, name = analysis.comparison, analysis.names.key
+    if not comparison.bold:
+        return
+    within = [name(key) for key in comparison.within if key not in analysis.qualifiers]
+    best = f"the best across {_listed(map(name, comparison.across))}"
+    best += f" for each {_listed(within)}" if within else ""
+    if not comparison.p_values:
+        yield (
+            f"Too few seeds to tell which differences are significant (a test needs {LEAST_SEEDS}), "
+            f"so bold marks only {best}."
+        )
+        return
+    kinds = {entry.trained for entry in comparison.p_values}
+    tests = _listed("Welch t tests" if trained else "t tests paired by seed" for trained in sorted(kinds))
+    yield (
+        f"Bold marks {best}, and whatever is not significantly worse "
+        f"(two-sided {tests} against the best, at 5% after Holm's correction)."
+    )
+    if comparison.untested:
+        yield (
+            f"† Too few seeds to tell whether it is worse: a test needs {LEAST_SEEDS} on each side, "
+            "shared with the best if it is paired."
+        )
+
+
+def _calibration(entries: Sequence[Entry]) -> Iterator[str]:
+    calibrated = [entry for entry in entries if entry.calibration]
+    if calibrated:
+        yield "The evaluation interval (95%) is one run's noise from its finite rows, not spread over seeds."
+        yield "Chance is the score with the rows shuffled; ideal is that of the factors as their own code."
+    if any(entry.count > 1 for entry in calibrated):
+        yield "Each is averaged over the seeds."
+
+
+def _caveats(analysis: Analysis) -> Iterator[str]:
+    runs = (run for entry in analysis.entries for run in entry.runs.values())
+    if failed := {run.cell.id for run in runs if run.row.status == "failed"}:
+        yield f"Incomplete: {len(failed)} failed or missing cell(s) are left out."
+    if strays := sum(results.strays for results in analysis.results):
+        yield f"{strays} stored row(s) that belong to no cell or contradict another row are left out."
+    if any(results.manifest.code != analysis.results[0].manifest.code for results in analysis.results):
+        yield "These results come from different revisions of the code."
+
+
+def _settings(analysis: Analysis) -> Iterator[str]:
+    entries = analysis.entries
+    if "protocol" not in analysis.keys:
+        yield f"Protocol: {_values(analysis, entries, 'protocol')}."
+    if sizes := sorted({int(cell.facts["rows"]) for cell in analysis.cells if "rows" in cell.facts}):
+        yield f"Sample size: {sizes[0]:,}{f' to {sizes[-1]:,}' if sizes[1:] else ''} rows."
+    elif "samples" not in analysis.keys and not any(entry.settings.get(FILE) for entry in entries):
+        yield f"Sample size: {_values(analysis, entries, 'samples')} rows."
+    if not all(entry.settings["shuffle"] for entry in entries):
+        yield f"Rows shuffled before splitting: {_values(analysis, entries, 'shuffle')}."
+    for part in ("world", "encoder"):
+        kind = [] if part in analysis.keys else [_values(analysis, entries, part)]
+        if stated := [*kind, *_options(analysis, entries, f"{part}.")]:
+            yield f"{part.capitalize()}: {', '.join(stated)}."
+
+
+def _metrics(analysis: Analysis) -> Iterator[str]:
+    for metric, declared in analysis.declarations.items():
+        entries = [entry for entry in analysis.entries if entry.metric == metric]
+        options = ", ".join(_options(analysis, entries, f"metric.{metric}."))
+        if options or declared.summary:
+            titles = ", ".join(dict.fromkeys(map(title, entries)))
+            yield (
+                titles
+                + (f" [{options}]" if options else "")
+                + (f": {declared.summary}" if declared.summary else ".")
+            )
+
+
+def _options(analysis: Analysis, entries: Sequence[Entry], prefix: str) -> list[str]:
+    """The options that the table does not show, as name=value."""
+    hidden = (FILE, MODEL) if FILE in analysis.keys else ()
+    keys = [key for key in all_keys(entries) if key.startswith(prefix) and not key.endswith(CONTENTS)]
+    stated = {key: _values(analysis, entries, key) for key in keys if key not in (*analysis.keys, *hidden)}
+    return [f"{key.removeprefix(prefix)}={text}" for key, text in stated.items() if text]
+
+
+def _values(analysis: Analysis, entries: Sequence[Entry], key: str) -> str:
+    """A key's value or, when it follows a key of the table, each value with where it holds."""
+    entries = [entry for entry in entries if entry.settings.get(key) is not None]
+    values = list(dict.fromkeys(as_text(entry.settings[key]) for entry in entries))
+    if len(values) > MOST_LISTED:
+        return f"{len(values)} values"
+    for leader in analysis.keys if len(values) > 1 else ():
+        pairs = grouped(entries, [key, leader])
+        if len(pairs) == len(grouped(entries, [leader])) <= MOST_LISTED:
+            return " or ".join(
+                f"{as_text(own)} ({analysis.names.phrase([leader], (by,))})" for own, by in pairs
+            )
+    return " or ".join(values)
+
+
+def _listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
