@@ -49,6 +49,7 @@ class Encoder(Component, ABC):
 
 class World(Component, ABC):
     offers: ClassVar[frozenset[Reads]]
+    uses_samples: ClassVar[bool] = False  # whether `samples` sets its number of rows
     own_axis: ClassVar[Mapping[str, Sequence[float]]] = {}  # option to its values in the default sweep
 
     @abstractmethod
@@ -70,6 +71,7 @@ class SampledWorld(World):
     """A world that draws factors at will, and so can intervene on them."""
 
     offers = frozenset({Reads.FACTORS, Reads.OBSERVATIONS})
+    uses_samples = True
 
     @abstractmethod
     def sample(self, rows: int, rng: np.random.Generator) -> Array:

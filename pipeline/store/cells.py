@@ -13,7 +13,7 @@ import numpy as np
 
 from pipeline.core import Table
 from pipeline.evaluation.report import ScoreRow
-from pipeline.store.files import csv_text, read_csv, temporary_beside
+from pipeline.store.files import as_text, csv_text, read_csv, temporary_beside
 
 RESULT_FILE = "result.json"
 
@@ -33,6 +33,14 @@ class Cell:
         """The config by dotted key; `world`, `encoder` and `metric` hold names."""
         names = {"world": self.world, "encoder": self.encoder, "metric": ",".join(self.config["metric"])}
         return names | dotted(self.config)
+
+    def __str__(self) -> str:
+        """The overrides that pick this cell out of its sweep."""
+        keys: dict[str, Any] = {"world": self.world, "encoder": self.encoder}
+        if self.config["protocol"] != "default":
+            keys["protocol"] = self.config["protocol"]
+        keys |= {**self.axes, "seed": self.config["seed"]}
+        return " ".join(f"{key}={as_text(value)}" for key, value in keys.items())
 
 
 def dotted(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,6 +92,14 @@ def staged(folder: Path) -> Iterator[Path]:
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         shutil.rmtree(old, ignore_errors=True)
+
+
+def clear_unfinished(results_folder: Path) -> list[str]:
+    """Removes what killed workers left half written, and returns the ids of their cells."""
+    leftovers = sorted((results_folder / "cells").glob(".*.tmp"))
+    for folder in leftovers:
+        shutil.rmtree(folder, ignore_errors=True)
+    return list(dict.fromkeys(folder.name.split(".")[1] for folder in leftovers))
 
 
 def write_result(folder: Path, result: CellResult) -> None:

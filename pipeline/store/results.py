@@ -13,6 +13,8 @@ from pipeline.store.manifest import MANIFEST_FILE, Manifest, read_manifest
 
 OUTPUTS = Path("outputs")
 RESULTS_FILE = "results.csv"
+SUMMARY_FIGURE = "summary.png"
+REPORT_FOLDER = "report"
 CELL_COLUMNS = ("world", "encoder", "seed", "protocol")
 SCORE_COLUMNS = tuple(field.name for field in fields(ScoreRow))
 NUMBER_COLUMNS = ("value", "chance", "ideal", "low", "high")

@@ -1,0 +1,41 @@
+defaults:
+  - _self_
+  - encoder: disentangled
+  - metric: [mig, dmig, dci, probe, factor_vae]
+  - world: independent  # after the other two, so that a world can change their defaults
+  - experiment: null
+  - override hydra/launcher: joblib
+  - override hydra/help: pipeline
+
+# What a cell computes. Each of these can be swept.
+protocol: default
+seed: 0
+samples: 6000  # a file is scored on all its rows
+shuffle: true  # false trains on the first two thirds of the rows as they come
+calibrate: false  # adds a chance level, an ideal level and an interval to each score
+
+# How the command runs. None of these changes a score.
+name: null  # the results folder, outputs/NAME; by default the experiment, or made from the command
+workers: null  # cores to use; all by default
+shards: null  # jobs to split a sweep into on a cluster
+figures: null  # by default a single run draws its figures and a sweep's cells do not
+force: false  # compute stored cells again
+dry_run: false  # list the cells and stop
+tracking:
+  enabled: true
+  experiment: disentanglement
+
+grids: []  # for experiments: lists of overrides, whose cells are united
+report:  # null leaves the choice to the report
+  rows: null  # config keys, or score
+  columns: null
+  scores: null  # scores, metrics, or all
+  compare: null  # the keys whose values compete for bold
+  digits: 3
+  allow_missing: false
+  figures: null
+  scatter: null  # two scores: x, y
+  caption: null
+  notes: null
+  published: null
+  source: null  # of the published values

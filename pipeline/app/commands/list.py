@@ -1,0 +1,106 @@
+"""List the worlds, encoders, metrics, protocols and experiments."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+from rich.table import Table
+
+from pipeline.app.building import TARGET, find_metric, locate, options_of
+from pipeline.app.console import console, say
+from pipeline.app.planning.composer import BUILT_IN, Composer
+from pipeline.core import Metric, Score
+from pipeline.core.errors import unknown_name
+from pipeline.core.options import parameters
+from pipeline.evaluation.protocols import PROTOCOLS
+from pipeline.metrics import bundles
+
+Line = tuple[str, str]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", help="a metric, to see its scores, options and blind spot")
+    parser.add_argument(
+        "-cd", "--config-dir", action="append", default=[], help="include your own config folder"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    composer = Composer(args.config_dir)
+    folders = [*map(Path, args.config_dir), BUILT_IN]
+    metrics = {
+        name: find_metric(name, section or {})
+        for option in composer.options("metric")
+        for name, section in _loaded(folders, "metric", option).items()
+        if name != "defaults"
+    }
+    if args.name:
+        if args.name not in metrics:
+            raise unknown_name("metric", args.name, metrics)
+        _show(args.name, _metric_details(metrics[args.name]))
+        return 0
+    for group in ("world", "encoder"):
+        _show(f"{group.title()}s", (_component(folders, group, name) for name in composer.options(group)))
+    _show(
+        "Metrics",
+        ((name, f"{metric.summary}\nBlind spot: {metric.blind_spot}") for name, metric in metrics.items()),
+    )
+    _show("Bundles", [("all", "every metric that applies"), ("strategy", ", ".join(bundles()["strategy"]))])
+    _show("Protocols", ((name, protocol.summary) for name, protocol in PROTOCOLS.items()))
+    _show("Experiments", ((name, _comment(folders, name)) for name in composer.options("experiment")))
+    say("`python -m pipeline list METRIC` gives a metric's scores, ranges, options and reference.")
+    return 0
+
+
+def _show(title: str, lines: Iterable[Line]) -> None:
+    table = Table(box=None, show_header=False)
+    table.add_column(style="cyan", no_wrap=True)
+    for line in lines:
+        table.add_row(*line)
+    say(title, "bold")
+    console().print(table, "")
+
+
+def _file(folders: list[Path], group: str, name: str) -> Path:
+    return next(path for folder in folders if (path := folder / group / f"{name}.yaml").exists())
+
+
+def _loaded(folders: list[Path], group: str, name: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.load(_file(folders, group, name)))
+
+
+def _component(folders: list[Path], group: str, name: str) -> Line:
+    section = _loaded(folders, group, name)
+    summary = (locate(section[TARGET]).__doc__ or "").strip().partition("\n")[0] if TARGET in section else ""
+    options = ", ".join(key for key in options_of(section) if key != "defaults")
+    return name, f"{summary} Options: {options}.".strip() if options else summary
+
+
+def _comment(folders: list[Path], name: str) -> str:
+    lines = _file(folders, "experiment", name).read_text(encoding="utf-8").splitlines()
+    return next(
+        (line.lstrip("# ") for line in lines[:2] if line.startswith("#") and "@package" not in line), ""
+    )
+
+
+def _metric_details(metric: Metric) -> Iterator[Line]:
+    yield "measures", metric.summary
+    yield "scores", "\n".join(f"{name}: {_range(score)}" for name, score in metric.scores.items())
+    yield "needs", ", ".join(sorted(need.name.lower() for need in metric.needs))
+    yield (
+        "options",
+        ", ".join(f"{name}={option.default}" for name, option in parameters(metric.compute).items()),
+    )
+    yield "blind spot", metric.blind_spot
+    yield "reference", metric.reference
+
+
+def _range(score: Score) -> str:
+    if score.word:
+        return "a word"
+    low, high = (
+        default if end is None else f"{end:g}" for end, default in ((score.low, "-inf"), (score.high, "inf"))
+    )
+    return f"{low} to {high}" + (f", {score.better} is better" if score.better else "")

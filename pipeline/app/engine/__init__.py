@@ -1,0 +1,1 @@
+"""Runs cells: in this process, on joblib workers, or as shards on a cluster."""

@@ -1,0 +1,1 @@
+"""Turns a command into validated cells, before any of them runs."""

@@ -1,0 +1,65 @@
+"""The schema of the config's top level."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from pipeline.core.errors import InputError
+from pipeline.core.options import Count, Seed, checked_options, parameters
+from pipeline.report.options import ReportOptions
+
+MOST_SAMPLES = 100_000_000
+LONGEST_NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class CellSettings:
+    protocol: str
+    seed: Seed
+    samples: Annotated[int, Field(ge=2, le=MOST_SAMPLES)]
+    shuffle: bool
+    calibrate: bool
+
+
+@dataclass(frozen=True)
+class Tracking:
+    enabled: bool
+    experiment: Annotated[str, Field(min_length=1, max_length=200)]
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How a command runs; the same for all its cells."""
+
+    tracking: dict[str, Any]
+    report: dict[str, Any]
+    grids: list[list[str]]
+    force: bool
+    dry_run: bool
+    name: str | None = None
+    workers: Annotated[int, Field(ge=-1)] | None = None  # -1 is joblib's "all cores"
+    shards: Count | None = None
+    figures: bool | None = None
+
+    def __post_init__(self) -> None:
+        checked_options(Tracking, self.tracking, "tracking.")
+        ReportOptions(**checked_options(ReportOptions, self.report, "report."))
+        if self.workers == 0:
+            raise InputError("workers cannot be 0: it should be at least 1.")
+        if self.name is not None and not _is_folder_name(self.name):
+            raise InputError(
+                f"name cannot be {self.name!r}: it should be one folder name of at most "
+                f"{LONGEST_NAME_BYTES} bytes, with no slash and no leading dot."
+            )
+
+
+def section(schema: type, config: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of `config` that belong to `schema`, checked."""
+    return checked_options(schema, {key: config.get(key) for key in parameters(schema)}, "")
+
+
+def _is_folder_name(name: str) -> bool:
+    plain = name.isprintable() and not {"/", "\\"} & set(name) and not name.startswith(".")
+    return plain and bool(name.strip()) and len(name.encode()) <= LONGEST_NAME_BYTES

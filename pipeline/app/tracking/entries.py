@@ -1,0 +1,86 @@
+"""What an MLflow run holds, for a cell and for a sweep's summary."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from pipeline.app.provenance import digest
+from pipeline.evaluation.report import Calibration
+from pipeline.store.cells import RESULT_FILE, Cell, CellResult
+from pipeline.store.files import as_text
+from pipeline.store.manifest import MANIFEST_FILE
+from pipeline.store.results import REPORT_FOLDER, RESULTS_FILE, SUMMARY_FIGURE, Results
+
+LONGEST_VALUE = 5000  # MLflow cuts longer ones with a warning; the artifacts keep them whole
+LONGEST_RUN_NAME = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str  # a results folder has one run per key
+    title: str
+    artifacts: list[Path]
+    parameters: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    failed: bool = False
+    started: float | None = None
+    seconds: float = 0.0
+    scores_digest: str = ""  # MLflow cannot correct a score, so a change here replaces the run
+    files_digest: str = ""  # a change here logs the artifacts again
+
+
+def cell_entry(result: CellResult, folder: Path) -> Entry:
+    cell = result.cell
+    settings = cell.settings() | {f"world.{name}": value for name, value in result.facts.items()}
+    tags = {"cell": cell.id} | {f"version.{name}": version for name, version in result.versions.items()}
+    scores: dict[str, float] = {}
+    for row in result.rows:
+        levels = {f"{row.score}.{level}": getattr(row, level) for level in vars(Calibration())}
+        scores |= {key: value for key, value in {row.score: row.value, **levels}.items() if value is not None}
+        if row.label:
+            tags[row.score] = row.label
+        if row.reason:
+            tags[f"{row.status}.{row.score}"] = row.reason[:LONGEST_VALUE]
+    files = sorted(folder.iterdir()) if (folder / RESULT_FILE).exists() else []
+    return Entry(
+        key=cell.id,
+        title=_title(cell)[:LONGEST_RUN_NAME],
+        artifacts=files,
+        parameters={
+            key: as_text(value)[:LONGEST_VALUE] for key, value in settings.items() if value is not None
+        },
+        scores=scores,
+        tags=tags,
+        failed=result.failed,
+        started=result.started,
+        seconds=result.seconds,
+        scores_digest=digest([asdict(row) for row in result.rows])[:16],
+        files_digest=digest([file.name for file in files])[:16],
+    )
+
+
+def summary_entry(results: Results, report_folder: Path | None = None) -> Entry:
+    names = (RESULTS_FILE, MANIFEST_FILE, SUMMARY_FIGURE)
+    paths = [*(results.folder / name for name in names), report_folder or results.folder / REPORT_FOLDER]
+    paths = [path for path in paths if path.exists()]
+    files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return Entry(
+        key="summary-" + digest([cell.id for cell in results.manifest.cells])[:16],
+        title=f"{results.name} (summary)"[:LONGEST_RUN_NAME],
+        artifacts=paths,
+        tags={"summary": "true", "command": results.manifest.command[:LONGEST_VALUE]},
+        files_digest=digest([(str(file), file.stat().st_mtime_ns) for file in files])[:16],
+    )
+
+
+def _title(cell: Cell) -> str:
+    """MLflow's table hides parameters at first, so the name says what sets a run apart."""
+    path = cell.config["world"].get("path")
+    axes = [
+        f"{key.rpartition('.')[2]}={as_text(value)}"
+        for key, value in cell.axes.items()
+        if key != "world.path"
+    ]
+    protocol = [] if cell.config["protocol"] == "default" else [cell.config["protocol"]]
+    world = Path(path).name if isinstance(path, str) else cell.world
+    return " ".join([world, cell.encoder, *protocol, *axes, f"seed={cell.config['seed']}"])

@@ -1,0 +1,91 @@
+"""Keeps exactly one run per entry of a results folder, whatever was interrupted before."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pipeline.app.provenance import digest
+from pipeline.app.tracking.connection import connect, experiment_id, writer_lock
+from pipeline.app.tracking.entries import Entry
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+FOLDER_TAG = "pipeline.folder"  # a hash of the name, since MLflow's filters cannot quote every name
+KEY_TAG = "pipeline.key"
+SCORES_TAG = "pipeline.scores"
+FILES_TAG = "pipeline.files"
+PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Logged:
+    run_id: str
+    artifact_uri: str
+    started_ms: int
+    ended: bool
+    scores_digest: str | None
+    files_digest: str | None
+
+    @classmethod
+    def of(cls, run: "Run") -> "Logged":
+        info, tags = run.info, run.data.tags
+        ended = info.status in ("FINISHED", "FAILED")
+        return cls(
+            info.run_id, info.artifact_uri, info.start_time, ended, tags.get(SCORES_TAG), tags.get(FILES_TAG)
+        )
+
+
+class RunWriter:
+    def __init__(self, name: str, experiment: str) -> None:
+        self.tags = {"name": name, FOLDER_TAG: digest(name)[:16]}
+        self.lock = writer_lock()
+        with self.lock:
+            self.client = connect()
+            self.experiment_id = experiment_id(self.client, experiment)
+            self.logged = {run.data.tags.get(KEY_TAG): Logged.of(run) for run in self._stored_runs()}
+
+    def write(self, entry: Entry) -> bool:
+        """Whether MLflow lacked any of it."""
+        run = self.logged.get(entry.key)
+        same_scores = run is not None and run.scores_digest == entry.scores_digest
+        if run and same_scores and run.ended and run.files_digest == entry.files_digest:
+            return False
+        with self.lock:
+            if run and not same_scores:
+                self.client.delete_run(run.run_id)
+            elif run:  # reopened, so that an interruption below is noticed next time
+                self.client.update_run(run.run_id, status="RUNNING")
+            self._fill(run if run and same_scores else self._create(entry), entry)
+        return True
+
+    def _stored_runs(self) -> Iterator["Run"]:
+        query, token = f"tags.`{FOLDER_TAG}` = '{self.tags[FOLDER_TAG]}'", None
+        while True:
+            page = self.client.search_runs([self.experiment_id], query, max_results=PAGE, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _create(self, entry: Entry) -> Logged:
+        tags = entry.tags | self.tags
+        tags |= {KEY_TAG: entry.key, SCORES_TAG: entry.scores_digest, FILES_TAG: entry.files_digest}
+        started = round(1000 * (entry.started or time.time()))
+        return Logged.of(self.client.create_run(self.experiment_id, started, tags, entry.title))
+
+    def _fill(self, run: Logged, entry: Entry) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        # With the run's own start as timestamp, logging a score again adds no second point.
+        scores = [Metric(name, value, run.started_ms, 0) for name, value in entry.scores.items()]
+        parameters = [Param(key, value) for key, value in entry.parameters.items()]
+        tags = [] if run.files_digest == entry.files_digest else [RunTag(FILES_TAG, entry.files_digest)]
+        self.client.log_batch(run.run_id, scores, parameters, tags)
+        for path in entry.artifacts:
+            if path.is_dir():
+                self.client.log_artifacts(run.run_id, str(path), path.name)
+            else:
+                self.client.log_artifact(run.run_id, str(path))
+        ended = run.started_ms + round(1000 * entry.seconds)
+        self.client.set_terminated(run.run_id, "FAILED" if entry.failed else "FINISHED", ended)

@@ -1,0 +1,56 @@
+import csv
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pipeline.app.cli import main
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs `python -m pipeline ...` in this process, in an empty folder, with tracking off unless asked."""
+
+    def __init__(self, capfd, monkeypatch):
+        self.capfd = capfd
+        self.monkeypatch = monkeypatch
+
+    def __call__(self, *arguments, tracking=False):
+        arguments = [str(argument) for argument in arguments]
+        first = arguments[0] if arguments else ""
+        if not tracking and (first == "score" or not first.isidentifier()):
+            arguments.append("tracking.enabled=false")
+        if not tracking and first == "report" and "--no-tracking" not in arguments:
+            arguments.append("--no-tracking")
+        self.monkeypatch.setattr(sys, "argv", ["pipeline", *arguments])
+        self.capfd.readouterr()
+        try:
+            code = main(arguments)
+        except SystemExit as stop:
+            code = stop.code
+        return Outcome(code, *self.capfd.readouterr())
+
+    def rows(self, name):
+        with Path("outputs", name, "results.csv").open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield Cli(capfd, monkeypatch)
+    for name, module in list(sys.modules.items()):  # the next test may have a module of the same name
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
