@@ -75,13 +75,12 @@ def shared(
 
     It must draw from its own named stream, never its caller's, and callers must not change its result.
     """
-    signature = inspect.signature(function)
+    declared = list(inspect.signature(function).parameters.values())[1:]
 
     @wraps(function)
     def cached(ctx: Context, /, *args: Options.args, **kwargs: Options.kwargs) -> Value:
-        bound = signature.bind(ctx, *args, **kwargs)
-        bound.apply_defaults()
-        key = (function, *list(bound.arguments.values())[1:])
+        by_name = (kwargs.get(later.name, later.default) for later in declared[len(args) :])
+        key = (function, *args, *by_name)
         if key not in ctx._shared:
             value: Any = function(ctx, *args, **kwargs)
             ctx._shared[key] = read_only(value) if isinstance(value, np.ndarray) else value

@@ -124,8 +124,11 @@ def _coded_labels(column: Array, name: str, declared: Kind | None) -> tuple[Arra
 
 
 def _numeric_kind(numbers: Array) -> Kind:
-    if len(np.unique(numbers[: 2 * MOST_WHOLE_VALUES])) > MOST_WHOLE_VALUES:  # spares sorting them all
+    # The two usual cases are settled without sorting every row.
+    if len(np.unique(numbers[: 2 * MOST_WHOLE_VALUES])) > MOST_WHOLE_VALUES:
         return Kind.CONTINUOUS
+    if numbers.max() < numbers.min() + MOST_WHOLE_VALUES and (numbers == np.rint(numbers)).all():
+        return Kind.DISCRETE
     values = np.unique(numbers)
     whole = len(values) <= MOST_WHOLE_VALUES and bool((values == np.round(values)).all())
     repeated = len(values) <= MOST_REPEATED_VALUES and len(numbers) >= LEAST_REPEATS * len(values)

@@ -16,7 +16,8 @@ Value = TypeVar("Value")
 
 def thread_map(function: Callable[[Item], Value], items: Iterable[Item], threads: int) -> list[Value]:
     """`function` of each item, in order. It pays when `function` releases the GIL."""
-    if threads == 1:
+    items = list(items)
+    if threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))

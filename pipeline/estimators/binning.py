@@ -1,5 +1,6 @@
 """Turns columns of numbers into classes counted from 0."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Literal
 
@@ -11,9 +12,13 @@ from pipeline.core.threads import thread_map
 
 Spacing = Literal["width", "count"]
 
-COLUMNS_AT_ONCE = 16  # a cache line of float32, so that no line of a row is fetched twice
+COLUMNS_AT_ONCE = 32  # whole cache lines of a row, so that none is fetched twice
 ROWS_AT_ONCE = 2048
-LEAST_STEPS_PER_BIN = 16  # in units of floating-point spacing
+TINY, HUGE = 1e-290, 1e290  # beyond these, a step's arithmetic could underflow or overflow
+LEAST_VALUES_TO_COMPILE = 2**21  # smaller input is done before numba would have loaded
+COLUMNS_PER_KERNEL = 256
+FRACTION_BITS = 16
+LEAST_SPACINGS_PER_STEP = 16  # of floating-point numbers, so that rounding moves a value by less than a step
 
 
 def column_groups(values: Array) -> list[Array]:
@@ -40,24 +45,33 @@ def equal_width(values: Array, bins: int) -> Array:
     The edges are `linspace(min, max, bins + 1)`. A bin holds its left edge, and the last also the maximum.
     """
     if values.ndim == 2:
-        return np.array([equal_width(column, bins) for column in columns(values)]).T
+        return np.array([equal_width(column, bins) for column in columns(values)], dtype=np.intp).T
     values = np.asarray(values, dtype=np.float64)
     low, high = float(values.min()), float(values.max())
+    edges = _edges(low, high, bins)[1:]
+    step = (high - low) / (bins << FRACTION_BITS)
+    if not LEAST_SPACINGS_PER_STEP * math.ulp(max(-low, high, TINY)) < step < HUGE:
+        return np.searchsorted(edges, values, side="right")
+    # Fixed-point arithmetic places every value; only those within a step of an edge need the slow search.
+    scaled = values - (low - step)
+    scaled *= 1 / step
+    steps = scaled.astype(np.int32)
+    codes = steps >> FRACTION_BITS
+    steps &= (1 << FRACTION_BITS) - 1
+    (doubtful,) = (steps <= 1).nonzero()
+    codes[doubtful] = edges.searchsorted(values[doubtful], side="right")
+    return codes
+
+
+def _edges(low: float, high: float, bins: int) -> Array:
+    """Each bin's left edge, then infinity. A constant column is all in the first bin."""
     if low == high:
-        return np.zeros(len(values), np.intp)
+        return np.r_[low, np.full(bins, np.inf)]
     if high - low == np.inf:
-        return equal_width(values / 2, bins)
-    edges = np.linspace(low, high, bins + 1)
+        return 2 * _edges(low / 2, high / 2, bins)
+    edges = np.arange(bins + 1.0) * ((high - low) / bins) + low  # rounds as np.linspace does
     edges[-1] = np.inf
-    width = (high - low) / bins
-    if width < max(LEAST_STEPS_PER_BIN * np.spacing(max(-low, high)), np.finfo(float).tiny):
-        return np.searchsorted(edges, values, side="right") - 1
-    # Arithmetic finds the nearest edge, and one comparison the side: exact, and faster than a search.
-    scratch = values - (low - width / 2)
-    scratch *= 1 / width
-    nearest = scratch.astype(np.intp)
-    nearest -= values < edges.take(nearest, out=scratch, mode="clip")
-    return nearest
+    return edges
 
 
 def ranks(values: Array) -> Array:
@@ -96,7 +110,7 @@ def factor_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
         _CUT[spacing](column, bins) if kind is Kind.CONTINUOUS else by_value(column)
         for column, kind in zip(columns(ctx.factors.values), ctx.factors.kinds, strict=True)
     ]
-    return np.array(coded).T
+    return np.array(coded, dtype=np.intp).T
 
 
 @shared
@@ -105,10 +119,24 @@ def latent_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
     latents = ctx.stored_latents
     codes = np.empty(latents.shape, np.min_scalar_type(bins - 1), order="F")
 
-    def fill(groups: tuple[Array, Array]) -> None:
-        for column, target in zip(columns(groups[0]), groups[1].T, strict=True):
+    large = latents.size >= LEAST_VALUES_TO_COMPILE and latents.flags.c_contiguous and latents.flags.aligned
+    compiled = large and spacing == "width"
+    width = COLUMNS_PER_KERNEL if compiled else COLUMNS_AT_ONCE
+
+    def fill(first: int) -> None:
+        targets = codes.T[first : first + width]
+        if compiled:
+            _place_compiled(latents, first, bins, targets)
+            return
+        for column, target in zip(columns(latents[:, first : first + width]), targets, strict=True):
             target[:] = _CUT[spacing](column, bins)
 
-    groups = list(zip(column_groups(latents), column_groups(codes), strict=True))
-    thread_map(fill, groups, min(ctx.threads, len(groups)))
+    thread_map(fill, range(0, latents.shape[1], width), ctx.threads)
     return codes
+
+
+def _place_compiled(latents: Array, first: int, bins: int, targets: Array) -> None:
+    from pipeline.estimators.kernels import extremes, place
+
+    ranges = zip(*extremes(latents, first, first + len(targets)), strict=True)
+    place(latents, first, np.array([_edges(float(low), float(high), bins) for low, high in ranges]), targets)

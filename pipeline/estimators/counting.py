@@ -1,10 +1,16 @@
 """Plug-in entropy and mutual information, in nats, of columns of classes counted from 0."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
-from pipeline.core.arrays import Array
+from pipeline.core.arrays import BLOCK_VALUES, Array
+from pipeline.estimators.binning import LEAST_VALUES_TO_COMPILE, column_groups
 
 ROUNDING = 1e-12  # information below this is rounding error, and counts as none
+ROWS_PER_CELL = 4  # with fewer, summing a merged table costs more than the pass that it saves
+MOST_PACKED_CELLS = 2**15  # a larger table falls out of the cache
 TAIL_SPREADS = 10  # a cell's count is never this many standard deviations from its mean
 
 
@@ -15,28 +21,41 @@ def count_log_count(counts: Array) -> Array:
 
 def entropy(codes: Array) -> Array:
     """The entropy of each column."""
-    return np.array([_entropy_of(np.bincount(column)) for column in codes.T])
+    shares = (np.bincount(column) / len(codes) for column in codes.T)
+    return np.array([-share[share > 0] @ np.log(share[share > 0]) for share in shares])
 
 
 def mutual_information(first: Array, second: Array) -> Array:
     """I(a; b) for each column a of `first` (rows of the result) and b of `second` (its columns)."""
-    rows = len(first)
-    classes = int(first.max()) + 1
-    offsets = [column.astype(np.intp) * classes for column in second.T]
-    cells = np.empty(rows, np.intp)
-    joint = np.empty((first.shape[1], second.shape[1]))
-    for index, column in enumerate(first.T):
-        wide = column.astype(np.intp)
-        joint[index] = [_entropy_of(np.bincount(np.add(wide, offset, out=cells))) for offset in offsets]
-    return without_rounding(entropy(first)[:, None] + entropy(second) - joint)
+    return np.concatenate(
+        [
+            np.column_stack([table_information(tables) for tables in _tables(group, second)])
+            for group in column_groups(first)
+        ]
+    )
+
+
+def table_information(tables: Array) -> Array:
+    """The mutual information of each contingency table in a stack."""
+    down, across = np.einsum("tab->ta", tables), np.einsum("tab->tb", tables)
+    rows = down.sum(axis=1)
+    cells, first, second = (
+        count_log_count(counts).sum(axis=1) for counts in (tables.reshape(len(tables), -1), down, across)
+    )
+    return without_rounding((cells - first - second) / rows + np.log(rows))
 
 
 def conditional_information(first: Array, second: Array, given: Array) -> float:
     """I(first; second | given) of three vectors."""
-    return sum(
-        len(rows) / len(given) * mutual_information(first[rows, None], second[rows, None]).item()
-        for rows in groups(given)
-    )
+    shape = [int(codes.max()) + 1 for codes in (given, first, second)]
+    cells = (given.astype(np.intp) * shape[1] + first) * shape[2] + second
+    if math.prod(shape) > BLOCK_VALUES and shape[0] > 1:  # too many classes for one stack of tables
+        return sum(
+            len(rows) / len(given) * conditional_information(first[rows], second[rows], 0 * rows)
+            for rows in groups(given)
+        )
+    tables, sizes = np.bincount(cells, minlength=math.prod(shape)).reshape(shape), np.bincount(given)
+    return float(np.average(table_information(tables[sizes > 0]), weights=sizes[sizes > 0]))
 
 
 def expected_conditional_information(first: Array, second: Array, given: Array) -> float:
@@ -69,10 +88,40 @@ def without_rounding(information: Array) -> Array:
     return np.where(information < ROUNDING, 0.0, information)
 
 
-def _entropy_of(counts: Array) -> float:
-    counts = counts[counts > 0]
-    shares = counts / counts.sum()
-    return float(-shares @ np.log(shares))
+def _tables(first: Array, second: Array) -> Iterator[Array]:
+    """For each column of `second`, its contingency tables with the columns of `first`."""
+    classes = int(first.max()) + 1
+    for joint, sizes in _packed(second, min(len(first) // ROWS_PER_CELL, MOST_PACKED_CELLS) // classes):
+        counts = _counts(joint * classes, first, math.prod(sizes) * classes)
+        for axis, size in enumerate(sizes):
+            shape = len(counts), math.prod(sizes[:axis]), size, -1, classes
+            yield np.einsum("tiajb->tab", counts.reshape(shape))
+
+
+def _counts(offsets: Array, codes: Array, cells: int) -> Array:
+    """For each column of `codes`, how many rows have each value of `offset + code`."""
+    if codes.size < LEAST_VALUES_TO_COMPILE:
+        return np.array([np.bincount(offsets + column, minlength=cells) for column in codes.T])
+    from pipeline.estimators.kernels import count
+
+    counts = np.zeros((codes.shape[1], cells), np.int32)
+    count(offsets.astype(np.uint32), codes, counts)
+    return counts
+
+
+def _packed(codes: Array, most: int) -> Iterator[tuple[Array, list[int]]]:
+    """Neighbouring columns merged into one of at most `most` classes, with the sizes of its parts.
+
+    Passes over the rows are the cost, and one pass over a merged column counts for all of its parts.
+    """
+    joint, sizes = np.zeros(len(codes), np.intp), list[int]()
+    for column in codes.T:
+        size = int(column.max()) + 1
+        if sizes and math.prod(sizes) * size > most:
+            yield joint, sizes
+            joint, sizes = np.zeros_like(joint), []
+        joint, sizes = joint * size + column, [*sizes, size]
+    yield joint, sizes
 
 
 def _class_sizes(codes: Array) -> tuple[Array, Array]:

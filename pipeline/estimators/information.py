@@ -82,5 +82,4 @@ def _information_about_factors(ctx: Context, sources: Array, bins: int, estimato
             return found
         return adjusted(found, expected_information(group, factors), ceiling)
 
-    groups = column_groups(sources)
-    return np.minimum(np.concatenate(thread_map(estimate, groups, min(ctx.threads, len(groups)))), ceiling)
+    return np.minimum(np.concatenate(thread_map(estimate, column_groups(sources), ctx.threads)), ceiling)

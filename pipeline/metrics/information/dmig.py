@@ -10,7 +10,6 @@ from pipeline.estimators.counting import (
     conditional_information,
     expected_conditional_information,
     groups,
-    mutual_information,
 )
 from pipeline.estimators.information import CountingEstimator, adjusted, factor_entropy, mi_matrix
 from pipeline.metrics.information.gaps import mean_over_factors
@@ -54,22 +53,21 @@ def _gap(ctx: Context, factor: int, bins: int, estimator: CountingEstimator) -> 
     owner = int(matrix[runner_up].argmax())
     if estimator == "robust":
         return own[best] - min(own[runner_up], _adjusted_leak(ctx, runner_up, factor, owner, bins))
-    return own[best] - _sliced_leak(ctx, runner_up, factor, owner)
+    return own[best] - _sliced_leak(ctx, runner_up, factor, owner, bins)
 
 
-def _sliced_leak(ctx: Context, latent: int, factor: int, owner: int) -> float:
+def _sliced_leak(ctx: Context, latent: int, factor: int, owner: int, bins: int) -> float:
     """I(latent; factor | owner), with bins that span each slice of the owner."""
-    slices = _large_slices(ctx, owner)
-    values, target = ctx.stored_latents[:, latent], ctx.factors.values[:, factor]
-    classes = _few_classes(ctx, factor, SLICE_BINS)
-    leaks = [
-        mutual_information(
-            equal_width(values[rows], SLICE_BINS)[:, None],
-            (equal_width(target[rows], SLICE_BINS) if classes is None else classes[rows])[:, None],
-        ).item()
-        for rows in slices
-    ]
-    return float(np.average(leaks, weights=[len(rows) for rows in slices]))
+    rows, sizes = _large_slices(ctx, owner, bins)
+
+    def binned(values: Array) -> Array:
+        parts = np.split(values[rows], np.cumsum(sizes[:-1]))
+        return np.concatenate([equal_width(part, SLICE_BINS) for part in parts])
+
+    classes = _few_classes(ctx, factor, SLICE_BINS, bins)
+    target = binned(ctx.factors.values[:, factor]) if classes is None else classes[rows]
+    slices = np.repeat(np.arange(len(sizes)), sizes)
+    return conditional_information(binned(ctx.stored_latents[:, latent]), target, slices)
 
 
 def _adjusted_leak(ctx: Context, latent: int, factor: int, owner: int, bins: int) -> float:
@@ -80,9 +78,10 @@ def _adjusted_leak(ctx: Context, latent: int, factor: int, owner: int, bins: int
 
 
 @shared
-def _large_slices(ctx: Context, owner: int) -> list[Array]:
+def _large_slices(ctx: Context, owner: int, bins: int) -> tuple[Array, list[int]]:
+    """The rows of the owner's slices that are large enough, slice by slice, and the size of each."""
     values = ctx.factors.values[:, owner]
-    classes = _few_classes(ctx, owner, SLICES)
+    classes = _few_classes(ctx, owner, SLICES, bins)
     slices = groups(equal_width(values, SLICES) if classes is None else classes)
     large = [rows for rows in slices if len(rows) > SMALL_SLICE]
     if 2 * sum(map(len, large)) < len(values):
@@ -90,13 +89,13 @@ def _large_slices(ctx: Context, owner: int) -> list[Array]:
             f"most rows lie in slices of '{ctx.factors.names[owner]}' with {SMALL_SLICE} rows or fewer; "
             "use more rows, or protocol=robust"
         )
-    return large
+    return np.concatenate(large), [len(rows) for rows in large]
 
 
-def _few_classes(ctx: Context, factor: int, most: int) -> Array | None:
+def _few_classes(ctx: Context, factor: int, most: int, bins: int) -> Array | None:
     """The factor's classes, unless it is ordered and has too many values to be taken one by one."""
     kind = ctx.factors.kinds[factor]
     if kind is Kind.CONTINUOUS:
         return None
-    classes = factor_codes(ctx, SLICE_BINS)[:, factor]
+    classes = factor_codes(ctx, bins)[:, factor]
     return classes if kind is Kind.CATEGORICAL or classes.max() < most else None
