@@ -1,0 +1,2 @@
+_target_: pipeline.encoders.learned.Ica
+components: 10  # fewer if the observations have a lower rank

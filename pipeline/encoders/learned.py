@@ -1,0 +1,137 @@
+"""Encoders that scikit-learn fits to the observations, without seeing the factors."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.core import Encoder, InputError, Model
+from pipeline.core.arrays import Array, as_array, blocks
+from pipeline.core.options import Count
+from pipeline.core.representation import Rows
+from pipeline.core.seeds import integer_seed
+from pipeline.core.threads import serial_maths
+from pipeline.encoders.imports import imported, listed_files, source_files
+
+MOST_FIT_BYTES = 384 * 2**20  # 24,576 images of 64 x 64 in float32
+MOST_DIRECT_SIZE = 1024  # up to this many rows or features, a full decomposition is cheap
+ICA_ITERATIONS = 1000
+
+
+class Learned(Encoder):
+    @abstractmethod
+    def fitted(self, sample: Array, seed: int) -> Any:
+        """A transformer fitted to the sample, which it may overwrite."""
+
+    def fit(self, inputs: Rows, rng: np.random.Generator) -> Model:
+        sample = _sample(inputs, rng)
+        precision = sample.dtype
+        with serial_maths():
+            transformer = self.fitted(sample, integer_seed(rng))
+
+        def encode(batch: Array, rng: np.random.Generator) -> Array:
+            with serial_maths():
+                return as_array(
+                    transformer.transform(batch.reshape(len(batch), -1).astype(precision)), "latents"
+                )
+
+        def decode(latents: Array) -> Array:
+            with serial_maths():
+                return as_array(transformer.inverse_transform(latents), "decoded rows").reshape(
+                    -1, *inputs.shape[1:]
+                )
+
+        return Model(encode, decode if hasattr(transformer, "inverse_transform") else None)
+
+
+@dataclass(frozen=True)
+class Pca(Learned):
+    """The leading principal components of the observations."""
+
+    components: Count = 10
+
+    def fitted(self, sample: Array, seed: int) -> Any:
+        from sklearn.decomposition import PCA
+
+        if not np.ptp(sample, axis=0).any():
+            raise InputError("Every observation is the same, so there are no components to find.")
+        count = min(self.components, *sample.shape)
+        # Both solvers are exact. The randomised one would mix components of nearly equal variance.
+        direct = sample.nbytes <= MOST_FIT_BYTES / 4 and min(sample.shape) <= MOST_DIRECT_SIZE
+        solver = "full" if direct or count == min(sample.shape) else "arpack"
+        pca = PCA(count, svd_solver=solver, copy=False, random_state=seed).fit(sample)
+        # Past the data's rank a component is rounding error, which scores would scale up into a signal.
+        tolerance = pca.singular_values_[0] * math.sqrt(max(sample.shape)) * np.finfo(sample.dtype).eps
+        rank = int((pca.singular_values_ > tolerance).sum())
+        pca.components_, pca.explained_variance_ = pca.components_[:rank], pca.explained_variance_[:rank]
+        return pca
+
+
+@dataclass(frozen=True)
+class Ica(Pca):
+    """Independent components of the observations, by FastICA on the leading principal components."""
+
+    def fitted(self, sample: Array, seed: int) -> Any:
+        from sklearn.decomposition import FastICA
+        from sklearn.pipeline import make_pipeline
+
+        pca = super().fitted(sample.copy(), seed)
+        ica = FastICA(max_iter=ICA_ITERATIONS, random_state=seed).fit(
+            pca.transform(sample).astype(np.float64)
+        )
+        return make_pipeline(pca, ica)
+
+
+@dataclass(frozen=True)
+class Sklearn(Learned):
+    """Any scikit-learn transformer, fitted to the observations."""
+
+    transformer: str
+    params: dict[str, Any] | None = None
+    files: list[str] | str | None = None
+
+    def __post_init__(self) -> None:
+        listed_files(self.files)
+        if not hasattr(self._unfitted(), "transform"):
+            raise InputError(f"encoder.transformer={self.transformer} has no transform method.")
+
+    def input_files(self) -> Sequence[Path]:
+        return [*source_files(self.transformer, "transformer"), *listed_files(self.files)]
+
+    def fitted(self, sample: Array, seed: int) -> Any:
+        transformer = self._unfitted()
+        params = transformer.get_params() if hasattr(transformer, "get_params") else {}
+        unseeded = [key for key, value in params.items() if key.endswith("random_state") and value is None]
+        if unseeded:
+            transformer.set_params(**dict.fromkeys(unseeded, seed))
+        transformer.fit(sample)
+        return transformer
+
+    def _unfitted(self) -> Any:
+        from sklearn.base import BaseEstimator, clone
+
+        named, params = imported(self.transformer, "transformer"), self.params or {}
+        try:
+            return clone(named).set_params(**params) if isinstance(named, BaseEstimator) else named(**params)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Cannot make {self.transformer} with encoder.params={params}: {error}"
+            ) from error
+
+
+def _sample(inputs: Rows, rng: np.random.Generator) -> Array:
+    """Flattened rows: all of them in float64 if they fit in MOST_FIT_BYTES, or else a sample in float32."""
+    rows, features = inputs.shape[0], math.prod(inputs.shape[1:])
+    precision = np.dtype(np.float64 if rows * features * 8 <= MOST_FIT_BYTES else np.float32)
+    count = min(rows, max(2, MOST_FIT_BYTES // (features * precision.itemsize)))
+    # At random, since files are often sorted by factor and any stride would miss some values.
+    chosen = np.sort(rng.choice(rows, count, replace=False))
+    sample = np.empty((count, features), precision)
+    for batch in blocks(rows, features):
+        start, stop = np.searchsorted(chosen, [batch.start, batch.stop])
+        sample[start:stop] = inputs[batch].reshape(-1, features)[chosen[start:stop] - batch.start]
+    return sample

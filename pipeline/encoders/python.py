@@ -1,0 +1,66 @@
+"""The user's own function as an encoder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.core import Encoder, InputError, Model
+from pipeline.core.arrays import Array, as_array
+from pipeline.core.options import Count
+from pipeline.core.representation import Rows
+from pipeline.encoders.imports import imported, listed_files, source_files
+
+
+@dataclass(frozen=True)
+class Python(Encoder):
+    """Your own function, from a batch of observations to its latents."""
+
+    function: str
+    decoder: str | None = None
+    files: list[str] | str | None = None
+    batch_size: Count = 256
+
+    def __post_init__(self) -> None:
+        listed_files(self.files)
+        for option, name in self._functions().items():
+            if not callable(imported(name, option)):
+                raise InputError(f"encoder.{option}={name} is not a function.")
+
+    def input_files(self) -> Sequence[Path]:
+        sources = [file for option, name in self._functions().items() for file in source_files(name, option)]
+        return list(dict.fromkeys([*sources, *listed_files(self.files)]))
+
+    def fit(self, inputs: Rows, rng: np.random.Generator) -> Model:
+        def encode(observations: Array, rng: np.random.Generator) -> Array:
+            return self._apply("function", observations).reshape(len(observations), -1)
+
+        return Model(encode, partial(self._decode, shape=inputs.shape[1:]) if self.decoder else None)
+
+    def _functions(self) -> dict[str, str]:
+        return {"function": self.function} | ({"decoder": self.decoder} if self.decoder else {})
+
+    def _decode(self, latents: Array, shape: tuple[int, ...]) -> Array:
+        decoded = self._apply("decoder", latents)
+        if decoded[0].size != np.prod(shape):
+            raise InputError(f"{self.decoder} must return rows of shape {shape}, not {decoded.shape[1:]}.")
+        return decoded.reshape(len(latents), *shape)
+
+    def _apply(self, option: str, rows: Array) -> Array:
+        name = self._functions()[option]
+        function, outputs = imported(name, option), []
+        for start in range(0, len(rows), self.batch_size):
+            # Copied both ways: the function may write to its input, or reuse its output's memory.
+            batch = rows[start : start + self.batch_size].copy()
+            output = function(batch)
+            if isinstance(output, tuple | dict):
+                raise InputError(f"{name} returned a {type(output).__name__}; it must return one array.")
+            outputs.append(as_array(output, f"outputs of {name}").copy())
+            if outputs[-1].shape[:1] != batch.shape[:1] or outputs[-1].shape[1:] != outputs[0].shape[1:]:
+                raise InputError(
+                    f"{name} returned shape {outputs[-1].shape} for a batch of {len(batch)} rows. It must "
+                    "return one row for each, always of the same width."
+                )
+        return np.concatenate(outputs)

@@ -1,0 +1,104 @@
+"""Checks the cells that will be scored, and names the row and column of any that is wrong."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from pipeline.core import InputError
+from pipeline.core.arrays import Array, blocks
+from pipeline.core.factors import MOST_REPEATED_VALUES
+from pipeline.readers.numbers import MISSING
+from pipeline.readers.sheet import Sheet, counted
+from pipeline.readers.stored import Stored
+
+DROP = "Set world.drop_missing=true to leave such rows out."
+
+
+def latent_values(sheet: Sheet) -> Array:
+    """(rows, latents) floats, with NaN where missing."""
+    frame = sheet.frame
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind in "cmM":
+            raise InputError(f"In {sheet.source}, the latent '{name}' must hold real numbers, not {dtype}.")
+        if not is_numeric_dtype(dtype) and (words := _words(frame[name])).any():
+            remedy = "Correct it, pick the latents with world.latent_columns, or name it in world.id_column."
+            raise _not_a_number(sheet, name, words, remedy)
+    single = (frame.dtypes == np.float32).all()
+    return frame.to_numpy() if single else frame.astype(np.float64).to_numpy()
+
+
+def check_measurements(sheet: Sheet, categorical: set[str]) -> None:
+    """Refuses a word among a factor's measurements, which would turn each of them into a class."""
+    for name in sheet.names:
+        column = sheet.frame[name]
+        if column.dtype != object or name in categorical:
+            continue
+        words = _words(column)
+        numbers = pd.to_numeric(column[~words]).dropna().astype(float)
+        measured = numbers.nunique() > MOST_REPEATED_VALUES or (numbers % 1 != 0).any()
+        if 0 < words.sum() <= len(numbers) and (measured or words.sum() == 1):
+            raise _not_a_number(sheet, name, words, "Correct it, or name the column in world.categorical.")
+
+
+def incomplete_rows(sheet: Sheet, gaps: Array, drop: bool) -> Array:
+    """Which rows have a gap, given which cells do. Unless they may be dropped, any is an error."""
+    rows = np.asarray(gaps.any(axis=1))
+    if rows.any() and (empty := gaps.all(axis=0)).any():
+        raise InputError(
+            f"In {sheet.source}, the column '{sheet.names[empty.argmax()]}' has only missing values (NaN). "
+            "Pick the others with world.latent_columns or world.factor_columns."
+        )
+    if rows.any() and not drop:
+        row = int(rows.argmax())
+        column = int(gaps[row].argmax())
+        problem = "a missing value (NaN)" if pd.isna(sheet.frame.iat[row, column]) else "an infinite value"
+        raise InputError(
+            f"{sheet.place(row, sheet.names[column])} has {problem}; "
+            f"{counted(int(rows.sum()), 'row')} of {len(rows):,} cannot be scored. {DROP}"
+        )
+    return rows
+
+
+def factor_gaps(sheet: Sheet) -> Array:
+    return (sheet.frame.isna() | sheet.frame.isin([np.inf, -np.inf])).to_numpy()
+
+
+def incomplete_observations(stored: Stored, drop: bool) -> Array:
+    rows = np.zeros(stored.shape[0], dtype=bool)
+    if stored.dtype.kind != "f":
+        return rows
+    for batch in blocks(len(rows), stored.row_bytes // stored.dtype.itemsize):
+        gaps = ~np.isfinite(stored[batch].reshape(batch.stop - batch.start, -1))
+        rows[batch] = gaps.any(axis=1)
+        if gaps.any() and not drop:
+            row, column = np.argwhere(gaps)[0]
+            raise InputError(
+                f"{stored}, row {batch.start + row}, column {column} (counting from 0) has a missing (NaN) "
+                f"or infinite value. {DROP}"
+            )
+    return rows
+
+
+def doubtful_labels(sheet: Sheet) -> list[str]:
+    """Warnings for labels, such as NA, that may have been meant as missing."""
+    warnings = []
+    for name in sheet.names:
+        if not is_numeric_dtype(column := sheet.frame[name]):
+            labels = [label for label in column.unique() if isinstance(label, str)]
+            warnings += [
+                f"The factor '{name}' has the label '{label}', which is scored as a class. "
+                "If it means missing, leave those cells empty."
+                for label in labels
+                if label.lower() in MISSING and label.lower() != "none"
+            ]
+    return warnings
+
+
+def _words(column: pd.Series) -> Array:
+    return (pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()).to_numpy()
+
+
+def _not_a_number(sheet: Sheet, name: str, words: Array, remedy: str) -> InputError:
+    position = int(words.argmax())
+    value = sheet.frame[name].iloc[position]
+    return InputError(f"{sheet.place(position, name)} holds {value!r}, which is not a number. {remedy}")

@@ -1,0 +1,144 @@
+"""Decides which of a table's columns are latents and which are factors."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from pandas.api.types import is_float_dtype, is_numeric_dtype
+
+from pipeline.core import Factors, InputError, Kind
+from pipeline.readers.delimited import read_delimited
+from pipeline.readers.formats import Format
+from pipeline.readers.ids import could_be_id, set_ids_aside
+from pipeline.readers.options import ReadOptions, listed
+from pipeline.readers.parquet import read_parquet
+from pipeline.readers.parts import Parts, mean_kl
+from pipeline.readers.sheet import NAMELESS, Sheet, select, shown
+
+# What precedes the number in names such as z0, mu_12 and PC3, without its punctuation.
+LATENT_STEM = re.compile(
+    r"(z|x|v|latents?|mus?|mean|codes?|dim|pca?|ica?|emb|embeddings?|feat|features?|component|pixel)*"
+)
+FACTOR_STEM = re.compile(r"f|ys?|gts?|factors?|labels?|attr|attributes?")
+LOGVAR_STEM = re.compile(r"z?logvars?")
+SPREAD_STEM = re.compile(r"z?(log)?(vars?|std|sigma)")
+
+
+def table_parts(path: Path, form: Format, options: ReadOptions) -> Parts:
+    """Everything in the main file."""
+    sheet = _read(path, form, options, (), None, lead=options.factors is not None)
+    if options.transposes("latents"):
+        sheet = _transposed(sheet)
+    latents = select(sheet.names, options.latent_columns, "latent_columns")
+    factors = select(sheet.names, None if options.factors else options.factor_columns, "factor_columns")
+    if both := [name for name in factors if name in latents]:
+        raise InputError(f"world.latent_columns and world.factor_columns both pick {shown(both)}.")
+    taken = {*latents, *factors, *_numbered(sheet.names, SPREAD_STEM)}
+    rest = [name for name in sheet.names if name not in taken]
+    latents = latents or _latent_names(sheet, rest, settled=bool(factors or options.factors))
+    if not factors and not (options.factors and options.latent_columns is not None):
+        factors = _without(rest, latents)
+        if not options.factors:
+            _refuse_likely_id(sheet, factors)
+    logvar = sheet.frame[_numbered(sheet.names, LOGVAR_STEM)].to_numpy()
+    return Parts(
+        rows=sheet.only(latents),
+        factors=sheet.only(factors) if factors else None,
+        kl=mean_kl(sheet.frame[latents], logvar) if logvar.size else None,
+        unused=tuple(_without(sheet.names, [*latents, *factors])),
+    )
+
+
+def table_factors(path: Path, form: Format, options: ReadOptions, rows: Sheet) -> Parts:
+    """The factors in a second file, which go with `rows`."""
+    sheet = _read(path, form, options, list(rows.ids), len(rows.frame))
+    if options.transposes("factors"):
+        sheet = _transposed(sheet)
+    factors = select(sheet.names, options.factor_columns, "factor_columns")
+    if not factors:
+        _refuse_likely_id(sheet, sheet.names)
+    return Parts(sheet.only([]), sheet.only(factors or sheet.names))
+
+
+def _read(
+    path: Path, form: Format, options: ReadOptions, ids: Collection[str], rows: int | None, lead: bool = False
+) -> Sheet:
+    sheet = read_parquet(path) if form is Format.PARQUET else read_delimited(path, options.decimal, rows)
+    picked = [str(name) for name in listed(options.latent_columns) + listed(options.factor_columns)]
+    known = [name for name in ids if not name.startswith(NAMELESS)]
+    if sheet.names:
+        sheet = set_ids_aside(sheet, [*known, *listed(options.id_column)], picked, lead)
+    if not sheet.names:
+        raise InputError(f"{path} has no columns to score, only the ids {shown(sheet.ids)}.")
+    if options.id_column and options.id_column in sheet.ids:  # rows are joined on no other
+        others = _without(list(sheet.ids), [options.id_column])
+        sheet = replace(sheet, ids=sheet.ids[[options.id_column]])
+        return sheet.remark(f"Also ids, and not scored: {shown(others)}.") if others else sheet
+    return sheet
+
+
+def _transposed(sheet: Sheet) -> Sheet:
+    """The header becomes the ids, and the ids become the header."""
+    frame = sheet.frame.T.infer_objects().reset_index(drop=True)
+    labels = range(len(sheet.frame)) if sheet.ids.empty else sheet.ids.iloc[:, 0]
+    frame.columns = pd.Index([str(label).removesuffix(".0") for label in labels])
+    numbered = all(re.fullmatch(rf"({NAMELESS}|V)?\d+", name) for name in sheet.names)
+    ids = pd.DataFrame() if numbered else pd.DataFrame({"header": sheet.names})
+    return Sheet(f"{sheet.source}, transposed", frame, ids, remarks=sheet.remarks)
+
+
+def _latent_names(sheet: Sheet, names: list[str], settled: bool) -> list[str]:
+    """Which of `names` are latents. `settled` says that the factors are known to be elsewhere."""
+    families = _families(names)
+    likely = [members for stem, members in families.items() if LATENT_STEM.fullmatch(stem)]
+    if len(likely) == 1:
+        return likely[0]
+    if settled and not likely:
+        return names
+    if not likely:
+        if factors := _numbered(names, FACTOR_STEM):
+            return _without(names, factors)
+        if names in families.values() or (not families and _all_continuous(sheet.frame[names])):
+            return names
+    example = re.sub(r"\d+$", "*", max(families.values(), key=len)[0]) if families else "z*"
+    raise InputError(
+        f"{sheet.source} does not show which columns are latents: {shown(names)}. Pick them, as in "
+        f"\"world.latent_columns='{example}'\", or pick the factors with 'world.factor_columns=[NAME,...]'."
+    )
+
+
+def _families(names: list[str]) -> dict[str, list[str]]:
+    """Numbered names, by what precedes the number."""
+    families = defaultdict(list)
+    for name in names:
+        if numbered := re.fullmatch(r"(\D*)\d+[\])]?", name):
+            families[re.sub(r"[\W_]", "", numbered[1]).lower()].append(name)
+    return families
+
+
+def _numbered(names: list[str], stems: re.Pattern[str]) -> list[str]:
+    return [name for stem, members in _families(names).items() if stems.fullmatch(stem) for name in members]
+
+
+def _without(names: list[str], others: list[str]) -> list[str]:
+    excluded = set(others)
+    return [name for name in names if name not in excluded]
+
+
+def _all_continuous(frame: pd.DataFrame) -> bool:
+    if not all(map(is_float_dtype, frame.dtypes)):
+        return False
+    finite = frame[frame.abs().lt(float("inf")).all(axis="columns")]
+    return finite.empty or set(Factors.of(finite).kinds) == {Kind.CONTINUOUS}
+
+
+def _refuse_likely_id(sheet: Sheet, factors: list[str]) -> None:
+    first, values = sheet.names[0], sheet.frame.iloc[:, 0]
+    if first in factors and len(sheet.names) > 1 and is_numeric_dtype(values) and could_be_id(values):
+        raise InputError(
+            f"The first column of {sheet.source}, '{first}', holds whole numbers that hardly repeat, so it "
+            f"may be an id. If it is, set \"world.id_column='{first}'\"; if not, 'world.factor_columns=*'."
+        )

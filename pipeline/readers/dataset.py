@@ -1,0 +1,161 @@
+"""Makes rows that are ready to score from the parts of a file: paired, complete and with known kinds."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.core import Factors, InputError, Kind
+from pipeline.core.arrays import Array, read_only
+from pipeline.core.representation import Rows
+from pipeline.readers import cells
+from pipeline.readers.options import ReadOptions
+from pipeline.readers.pairing import check_orientation, partners
+from pipeline.readers.parts import Parts
+from pipeline.readers.sheet import Sheet, counted, select, shown
+from pipeline.readers.stored import Stored
+from pipeline.readers.summary import describe, describe_factors
+
+COLLAPSED_KL = 0.01  # nats; UDR's threshold for an inactive latent
+COLLAPSED_SPREAD = 0.05  # of the widest latent's standard deviation
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    rows: int = 0
+    latents: Array | None = None
+    latent_names: tuple[str, ...] = ()
+    kl: Array | None = None
+    observations: Rows | None = None
+    factors: Factors | None = None
+    records: Any = None
+    ids: list[list[Any]] = field(default_factory=list)  # each id column of the rows kept
+    unknown: tuple[str, ...] = ()  # arrays that could be latents under another name
+    lines: tuple[str, ...] = ()  # what was read and inferred
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """Some rows of an array on disk, in their stored order."""
+
+    stored: Stored
+    kept: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.kept), *self.stored.shape[1:])
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        kept = self.kept[rows]
+        runs = np.split(kept, np.flatnonzero(np.diff(kept) > 1) + 1)
+        return np.concatenate(
+            [self.stored[slice(run[0], run[-1] + 1) if len(run) else slice(0)] for run in runs]
+        )
+
+
+def assemble(parts: Parts, options: ReadOptions) -> Dataset:
+    rows, lines = parts.rows, describe(options.path, parts)
+    if rows.names:
+        check_orientation(rows, parts.factors, options)
+    latents = cells.latent_values(rows) if rows.names else None
+    complete = _complete_rows(parts, latents, options.drop_missing)
+    factors, warnings = None, []
+    if parts.factors:
+        positions, remarks = partners(rows, parts.factors, options)
+        complete[positions < 0] = False
+        _require_rows(complete, options)
+        paired = parts.factors.take(positions[complete])
+        whole = ~cells.incomplete_rows(paired, cells.factor_gaps(paired), options.drop_missing)
+        complete[np.flatnonzero(complete)[~whole]] = False
+    _require_rows(complete, options)
+    if parts.factors:
+        paired = paired.take(np.flatnonzero(whole))
+        factors, warnings = _coded(paired, parts.categorical, options), cells.doubtful_labels(paired)
+        lines += [*remarks, describe_factors(factors)]
+    observations: Rows | None = parts.observations
+    if dropped := int((~complete).sum()):
+        warnings.append(
+            f"Dropped {counted(dropped, 'incomplete row')} of {len(complete):,} in {options.path}."
+        )
+        latents = None if latents is None else latents[complete]
+        observations = parts.observations and Subset(parts.observations, np.flatnonzero(complete))
+    dataset = Dataset(
+        rows=len(complete) - dropped,
+        latents=None if latents is None else read_only(latents),
+        latent_names=tuple(rows.names),
+        kl=None if parts.kl is None else parts.kl[rows.names].to_numpy(),
+        observations=observations,
+        factors=factors,
+        ids=[rows.ids[name][complete].tolist() for name in rows.ids],
+        unknown=parts.unknown,
+        lines=tuple(lines),
+        warnings=tuple(warnings),
+    )
+    return _without_collapsed(dataset) if options.drop_collapsed else dataset
+
+
+def _complete_rows(parts: Parts, latents: Array | None, drop: bool) -> Array:
+    if latents is not None:
+        if parts.observations and parts.observations.shape[:1] != latents.shape[:1]:
+            raise InputError(
+                f"{parts.rows.source} has {len(latents)} rows but {parts.observations} has shape "
+                f"{parts.observations.shape}."
+            )
+        return ~cells.incomplete_rows(parts.rows, ~np.isfinite(latents), drop)
+    if parts.observations:
+        return ~cells.incomplete_observations(parts.observations, drop)
+    return np.ones(len(parts.rows.frame), dtype=bool)
+
+
+def _require_rows(complete: Array, options: ReadOptions) -> None:
+    if (count := int(complete.sum())) < 2:
+        raise InputError(f"{options.path} has {counted(count, 'complete row')}; scoring needs at least two.")
+
+
+def _coded(sheet: Sheet, categorical: tuple[str, ...], options: ReadOptions) -> Factors:
+    names = options.factor_names or sheet.names
+    if len(names) != len(sheet.names):
+        raise InputError(
+            f"world.factor_names has {counted(len(names), 'name')}, but {sheet.source} has "
+            f"{counted(len(sheet.names), 'factor')}: {shown(sheet.names)}."
+        )
+    renamed = dict(zip(sheet.names, names, strict=True))
+    kinds: dict[str, str] = {}
+    for kind in Kind:
+        for name in select(names, getattr(options, kind), kind):
+            if kinds.setdefault(name, kind) != kind:
+                raise InputError(f"world.{kinds[name]} and world.{kind} both name the factor '{name}'.")
+    kinds = {new: Kind.CATEGORICAL for old, new in renamed.items() if old in categorical} | kinds
+    cells.check_measurements(
+        sheet, {old for old, new in renamed.items() if kinds.get(new) == Kind.CATEGORICAL}
+    )
+    try:
+        return Factors.of(sheet.frame, names, kinds)
+    except InputError as error:
+        raise InputError(
+            f"{sheet.source}: {error} See world.factor_columns, world.id_column and world.categorical."
+        ) from error
+
+
+def _without_collapsed(dataset: Dataset) -> Dataset:
+    if dataset.latents is None:
+        raise InputError("world.drop_collapsed applies to stored latents, and there are none.")
+    if dataset.kl is not None:
+        active, rule = dataset.kl > COLLAPSED_KL, f"mean KL at most {COLLAPSED_KL}"
+    else:
+        # Less the first row, so that a constant latent has a spread of exactly 0.
+        spread = (dataset.latents - dataset.latents[0]).std(axis=0, dtype=np.float64)
+        active = spread > COLLAPSED_SPREAD * spread.max()
+        rule = f"standard deviation at most {COLLAPSED_SPREAD:.0%} of the largest"
+    if not active.any():
+        raise InputError(f"Every latent is collapsed ({rule}), so world.drop_collapsed would leave none.")
+    names = np.array(dataset.latent_names)
+    dropped = f"Collapsed latents dropped ({rule}): {shown(names[~active]) or 'none'}."
+    return replace(
+        dataset,
+        latents=read_only(dataset.latents[:, active]),
+        latent_names=tuple(names[active].tolist()),
+        kl=None if dataset.kl is None else dataset.kl[active],
+        lines=(*dataset.lines, dropped),
+    )

@@ -1,0 +1,89 @@
+"""The way in: reads a file, and perhaps a second one of factors."""
+
+import json
+from dataclasses import fields, replace
+from functools import lru_cache
+from pathlib import Path
+
+from pipeline.core import InputError, Kind
+from pipeline.core.errors import unknown_name
+from pipeline.readers.columns import table_factors, table_parts
+from pipeline.readers.dataset import Dataset, assemble
+from pipeline.readers.formats import Format, format_of
+from pipeline.readers.keys import array_factors, array_parts
+from pipeline.readers.options import ReadOptions
+from pipeline.readers.parts import Parts
+from pipeline.readers.sheet import shown
+
+TABLES = (Format.TEXT, Format.PARQUET)
+
+
+def read_dataset(options: ReadOptions) -> Dataset:
+    """Reading the same unchanged files again costs nothing."""
+    paths = [Path(name).expanduser() for name in (options.path, options.factors) if name is not None]
+    stamps = tuple(
+        (format_of(path), path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in paths
+    )
+    return _read(
+        json.dumps({option.name: getattr(options, option.name) for option in fields(ReadOptions)}), stamps
+    )
+
+
+@lru_cache(maxsize=2)
+def _read(options_json: str, stamps: object) -> Dataset:
+    options = ReadOptions(**json.loads(options_json))
+    path = Path(options.path).expanduser()
+    if (form := format_of(path)) is Format.RECORDS:
+        return _records(path, options)
+    if options.factors and path.samefile(Path(options.factors).expanduser()):
+        options = replace(options, factors=None)
+    parts = (table_parts if form in TABLES else array_parts)(path, form, options)
+    if options.factors:
+        parts = _with_factors(parts, Path(options.factors).expanduser(), options)
+    _check_options_apply(parts, options)
+    return assemble(parts, options)
+
+
+def _records(path: Path, options: ReadOptions) -> Dataset:
+    from pipeline.strategy.records import read_records
+
+    if options.factors:
+        raise InputError(f"{path} holds strategy records, which take no file of factors.")
+    records = read_records(path, options.strategies)
+    return Dataset(records=records, lines=(f"{path}: strategy records.",), warnings=tuple(records.warnings))
+
+
+def _with_factors(parts: Parts, path: Path, options: ReadOptions) -> Parts:
+    if (form := format_of(path)) is Format.RECORDS:
+        raise InputError(f"{path} holds strategy records, not factors.")
+    second = (
+        table_factors(path, form, options, parts.rows)
+        if form in TABLES
+        else array_factors(path, form, options)
+    )
+    spare = parts.factors.names if parts.factors else []
+    if second.factors and (doubtful := [name for name in spare if name not in second.factors.names]):
+        raise InputError(
+            f"{options.path} has columns that are not named like its latents: {shown(doubtful)}. Pick the "
+            "latents with world.latent_columns, as in 'world.latent_columns=z*', or * for every column."
+        )
+    return replace(
+        parts, factors=second.factors, categorical=second.categorical, unused=(*parts.unused, *spare)
+    )
+
+
+def _check_options_apply(parts: Parts, options: ReadOptions) -> None:
+    """An option that has nothing to act on is a mistake, and must not pass unnoticed."""
+    sheets = [sheet for sheet in (parts.rows, parts.factors) if sheet]
+    if options.id_column and not any(options.id_column in sheet.ids for sheet in sheets):
+        names = [name for sheet in sheets for name in [*sheet.ids, *sheet.names]]
+        raise InputError(f"world.id_column: {unknown_name('column', options.id_column, names)}")
+    of_factors = ["factor_columns", "factor_names", *Kind] if parts.factors is None else []
+    forms = [format_of(Path(name).expanduser()) for name in (options.path, options.factors or options.path)]
+    of_arrays = ["latent_key", "observation_key"] * (forms[0] in TABLES) + ["factor_key"] * (
+        forms[1] in TABLES
+    )
+    for option in [*of_factors, *of_arrays]:
+        if getattr(options, option) is not None:
+            reason = "there are no factors" if option in of_factors else "a table has columns, not keys"
+            raise InputError(f"world.{option} does not apply to {options.path}: {reason}.")

@@ -1,0 +1,64 @@
+"""The library's data frames: ids are never scored, and rows are paired by label where labels differ."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.core import InputError
+from pipeline.readers.ids import is_id, join, unmatched
+from pipeline.readers.sheet import Sheet
+
+BY_ORDER = "To pair rows by their order, pass arrays of the values alone, as .to_numpy() gives."
+
+
+def paired_frames(latents: Any, factors: Any) -> tuple[Any, Any, list[str]]:
+    """Latents and factors without their id columns and row for row, with warnings on what that took."""
+    (latents, latent_ids), (factors, factor_ids) = _without_ids(latents), _without_ids(factors)
+    warnings = [f"The column '{name}' is an id, so it was not scored." for name in [*latent_ids, *factor_ids]]
+    if not (_has_rows(latents) and _has_rows(factors)):
+        return latents, factors, warnings
+    ours, theirs = _labels("latents", latents, latent_ids), _labels("factors", factors, factor_ids)
+    if latent_ids.empty and factor_ids.empty and (_is_default(latents.index) or _is_default(factors.index)):
+        _refuse_shuffled_index(latents.index, factors.index)
+        return latents, factors, warnings
+    if joined := join(ours, theirs, BY_ORDER):
+        if (joined.partners < 0).any():
+            raise InputError(f"{unmatched(ours, theirs, joined)} {BY_ORDER}")
+        if not np.array_equal(joined.partners, np.arange(len(factors))):
+            warnings.append(
+                "The factors' rows differ from the latents' in order or number, so ids paired them."
+            )
+            factors = factors.iloc[joined.partners]
+    return latents, factors, warnings
+
+
+def _without_ids(data: Any) -> tuple[Any, pd.DataFrame]:
+    if not isinstance(data, pd.DataFrame):
+        return data, pd.DataFrame()
+    found = np.array([is_id(str(name), column) for name, column in data.items()], dtype=bool)
+    if found.all() or not found.any():
+        return data, pd.DataFrame()
+    return data.loc[:, ~found], data.loc[:, found].rename(columns=str).reset_index(drop=True)
+
+
+def _has_rows(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame | pd.Series) and len(data) > 0
+
+
+def _labels(role: str, data: pd.DataFrame | pd.Series, ids: pd.DataFrame) -> Sheet:
+    labels = {str(data.index.name or "index"): data.index.to_flat_index(), **dict(ids.items())}
+    return Sheet(f"the frame of {role}", pd.DataFrame(index=range(len(data))), pd.DataFrame(labels))
+
+
+def _is_default(index: pd.Index) -> bool:
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
+
+
+def _refuse_shuffled_index(ours: pd.Index, theirs: pd.Index) -> None:
+    """Latents computed from a shuffled frame pair by order, and any others by label. Nothing shows which."""
+    if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
+        raise InputError(
+            "The latents and the factors have the same index in different orders, so it is unclear which "
+            f"rows go together. To pair them by index, pass factors.loc[latents.index]. {BY_ORDER}"
+        )

@@ -1,0 +1,129 @@
+"""Finds the columns that name rows, and pairs the rows of two tables by them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from pipeline.core import InputError
+from pipeline.core.arrays import Array
+from pipeline.readers.sheet import NAMELESS, Sheet, counted
+
+WRITTEN_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|level_\d+|")  # as pandas and R name theirs
+ID_NAME = re.compile(r"ids?|index|idx|row[._ ]?names?", re.IGNORECASE)
+LIKELY_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|idx|index|name|row|sample|cell|barcode|file|filename|path|uuid)s?)|.*[a-z]I[dD]"
+)
+LEAST_DISTINCT_SHARE = 0.9  # not all, so that a repeated row cannot turn an id into a factor
+LEAST_ROWS_TO_TELL = 10  # fewer values are often distinct by chance
+
+
+def is_id(name: str, values: pd.Series) -> bool:
+    """Whether a column's name, with its values, marks it as an id."""
+    if WRITTEN_INDEX.fullmatch(name):
+        return True
+    if ID_NAME.fullmatch(name):
+        return not is_numeric_dtype(values) or _is_whole(values)
+    return bool(LIKELY_ID_NAME.fullmatch(name)) and could_be_id(values)
+
+
+def could_be_id(values: pd.Series) -> bool:
+    """Whether these are text or whole numbers that hardly repeat."""
+    if is_numeric_dtype(values) and not _is_whole(values):
+        return False
+    if values.dtype == object and any(isinstance(value, float) and value % 1 > 0 for value in values):
+        return False
+    return len(values) >= LEAST_ROWS_TO_TELL and values.nunique() > LEAST_DISTINCT_SHARE * len(values)
+
+
+def set_ids_aside(sheet: Sheet, known: Collection[str], scored: Collection[str], lead: bool = False) -> Sheet:
+    """Moves a table's id columns to `ids`.
+
+    `known` names are ids and `scored` names are not. A first column of distinct text, or of row numbers,
+    is an id whatever its name; with `lead`, so is one of any distinct whole numbers.
+    """
+    found = [name for name in sheet.names if name in known or is_id(name, sheet.frame[name])]
+    first, values = sheet.names[0], sheet.frame.iloc[:, 0]
+    numbered = re.search(r"\d$", first) and not first.startswith(NAMELESS) and is_numeric_dtype(values)
+    if len(sheet.names) > 1 and first not in found and not numbered and could_be_id(values):
+        unmistakable = not is_numeric_dtype(values) or _counts_rows(values.sort_values())
+        found = [first, *found] if lead or unmistakable else found
+    found = [name for name in found if name not in scored]
+    if not found:
+        return sheet
+    ids = sheet.frame[found] if sheet.ids.empty else pd.concat([sheet.ids, sheet.frame[found]], axis=1)
+    return replace(sheet, frame=sheet.frame.drop(columns=found), ids=ids.loc[:, ~ids.columns.duplicated()])
+
+
+@dataclass(frozen=True)
+class Join:
+    partners: Array  # for each row of the latents, the position of its factors, or -1
+    latent_id: str
+    factor_id: str
+
+
+def join(latents: Sheet, factors: Sheet, remedy: str) -> Join | None:
+    """How ids pair the rows, or None if only their order can. `remedy` says how to pair them by order."""
+    pairs = list(product(latents.ids, factors.ids))
+    if not pairs:
+        return None
+    ours, theirs = ({name: _keys(sheet.ids[name]) for name in sheet.ids} for sheet in (latents, factors))
+    plain = [{name: _counts_rows(sheet.ids[name]) for name in sheet.ids} for sheet in (latents, factors)]
+
+    def merit(pair: tuple[str, str]) -> tuple[bool, bool, int, bool]:
+        left, right = pair
+        chosen_name = left == right and not WRITTEN_INDEX.fullmatch(left) and left != "index"
+        overlap = bool(ours[left].isin(theirs[right]).any())
+        return chosen_name, overlap, -plain[0][left] - plain[1][right], theirs[right].is_unique
+
+    left, right = best = max(pairs, key=merit)
+    if ours[left].equals(theirs[right]):
+        return Join(np.arange(len(ours[left])), left, right)
+    row_numbers, overlap = plain[0][left] + plain[1][right], merit(best)[1]
+    # Bare row numbers may start from 0 or from 1, and say nothing about ids of another sort.
+    if (row_numbers == 2 and ours[left][0] != theirs[right][0]) or (row_numbers and not overlap):
+        return None
+    if not overlap:
+        raise InputError(
+            f"{latents.source} and {factors.source} share no ids: they start with '{ours[left][0]}' "
+            f"and '{theirs[right][0]}'. {remedy}"
+        )
+    for sheet, name, keys in [(latents, left, ours[left]), (factors, right, theirs[right])]:
+        if not keys.is_unique:
+            position = int(keys.duplicated().argmax())
+            raise InputError(
+                f"{sheet.place(position, name)} repeats the id '{keys[position]}', so rows cannot be joined. "
+                + remedy
+            )
+    return Join(theirs[right].get_indexer(ours[left]), left, right)
+
+
+def unmatched(latents: Sheet, factors: Sheet, joined: Join) -> str:
+    """Says which rows of the latents found no factors."""
+    positions = np.flatnonzero(joined.partners < 0)
+    first = _keys(latents.ids[joined.latent_id])[positions[0]]
+    return (
+        f"{counted(len(positions), 'row')} of {latents.source} found no match in {factors.source}. The first "
+        f"is {latents.place(positions[0])}, with the id '{first}'."
+    )
+
+
+def _keys(values: pd.Series) -> pd.Index:
+    """Ids as text, so that 7, 7.0 and '7' are one id."""
+    plain = [int(key) if isinstance(key, float) and key.is_integer() else key for key in values.tolist()]
+    return pd.Index([str(key) for key in plain], dtype=object)
+
+
+def _is_whole(values: pd.Series) -> bool:
+    return not is_bool_dtype(values) and bool((values.dropna() % 1 == 0).all())
+
+
+def _counts_rows(values: pd.Series) -> bool:
+    """Whether these are 0, 1, 2... or 1, 2, 3..."""
+    if not is_numeric_dtype(values) or values.isna().any():
+        return False
+    return values.iloc[0] in (0, 1) and bool((np.diff(values.to_numpy()) == 1).all())

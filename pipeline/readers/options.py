@@ -1,0 +1,38 @@
+"""How to read a pair of files. These are options of the file world; conf/world/file.yaml explains each."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Columns = list[str | int] | str | int  # names, patterns such as z*, or positions from 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    path: str
+    factors: str | None = None
+
+    latent_key: str | None = None
+    factor_key: str | None = None
+    observation_key: str | None = None
+    latent_columns: Columns | None = None
+    factor_columns: Columns | None = None
+    id_column: str | None = None
+    join: bool = True
+    transpose: Literal["latents", "factors", "both", "neither"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+
+    factor_names: list[str] | None = None
+    categorical: Columns | None = None
+    discrete: Columns | None = None
+    continuous: Columns | None = None
+
+    drop_missing: bool = False
+    drop_collapsed: bool = False
+    strategies: dict[str, list[str]] | None = None
+
+    def transposes(self, role: Literal["latents", "factors"]) -> bool:
+        return self.transpose in (role, "both")
+
+
+def listed(columns: Columns | None) -> list[Any]:
+    return [] if columns is None else columns if isinstance(columns, list) else [columns]

@@ -1,0 +1,69 @@
+"""Gives each row of latents or observations its row of factors."""
+
+import numpy as np
+
+from pipeline.core import InputError
+from pipeline.core.arrays import Array
+from pipeline.readers.ids import join, unmatched
+from pipeline.readers.options import ReadOptions
+from pipeline.readers.sheet import Sheet, counted, shown
+
+BY_ORDER = "Name the right ids with world.id_column, or pair rows by their order with world.join=false."
+MOST_LATENTS_PER_ROW = 10  # with no factors to compare, a wider array is suspected of being transposed
+
+
+def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, list[str]]:
+    """For each row, the position of its factors or -1; and remarks on how they were paired."""
+    joined = join(rows, factors, BY_ORDER) if options.factors and options.join else None
+    if joined is None:
+        _check_counts(rows, factors)
+        remarks = ["Rows are paired by their order, not by ids."] if options.factors else []
+        return np.arange(len(rows.frame)), remarks
+    if (joined.partners < 0).any() and not options.drop_missing:
+        raise InputError(
+            f"{unmatched(rows, factors, joined)} Drop them with world.drop_missing=true. {BY_ORDER}"
+        )
+    remarks = [f"Rows are joined on: {shown(dict.fromkeys([joined.latent_id, joined.factor_id]))}."]
+    if spare := len(factors.frame) - int((joined.partners >= 0).sum()):
+        remarks.append(f"Left out {counted(spare, 'row')} that only {factors.source} has.")
+    return joined.partners, remarks
+
+
+def check_orientation(rows: Sheet, factors: Sheet | None, options: ReadOptions) -> None:
+    """Refuses latents or factors that seem to be stored as (columns, rows). Nothing is ever reshaped."""
+    count, width = rows.frame.shape
+    if options.transpose == "neither":
+        return
+    if factors is None:
+        if options.transpose is None and width >= MOST_LATENTS_PER_ROW * count:
+            raise _transposed(f"{rows.source}, of shape {rows.frame.shape}, looks", "latents")
+        return
+    factor_count, factor_width = factors.frame.shape
+    shapes = (
+        f"{rows.source} has shape {rows.frame.shape} and {factors.source} has shape {factors.frame.shape}"
+    )
+    if width == factor_width and width > max(count, factor_count):
+        wrong = {"latents", "factors"}
+    elif count != factor_count and width == factor_count:
+        wrong = {"latents"}
+    elif count != factor_count and count == factor_width:
+        wrong = {"factors"}
+    else:
+        return
+    needed = [role for role in ("latents", "factors") if options.transposes(role) != (role in wrong)]
+    setting = "both" if len(needed) == 2 else needed[0] if needed else "neither"
+    raise _transposed(f"{shapes}, so the {' and '.join(sorted(wrong))} look", setting)
+
+
+def _transposed(subject: str, setting: str) -> InputError:
+    return InputError(
+        f"{subject} transposed: each row must be one sample. Set world.transpose={setting}, "
+        "or world.transpose=neither to read the file as it is stored."
+    )
+
+
+def _check_counts(rows: Sheet, factors: Sheet) -> None:
+    if len(rows.frame) != len(factors.frame):
+        counts = f"{rows.source} has {len(rows.frame)} rows but {factors.source} has {len(factors.frame)}."
+        off_by_one = abs(len(rows.frame) - len(factors.frame)) == 1
+        raise InputError(counts + (" Check for a missing header or an extra line." if off_by_one else ""))
