@@ -28,18 +28,27 @@ def read_only(array: Array) -> Array:
 
 def column_names(data: Any) -> tuple[str, ...] | None:
     """The column names of a data frame, or None for anything else."""
+    if hasattr(data, "iloc") and data.ndim == 1:  # a series
+        return None if data.name is None else (str(data.name),)
     names = getattr(data, "column_names", getattr(data, "columns", None))
     return None if names is None else tuple(str(name) for name in names)
 
 
-def as_matrix(data: Any, what: str) -> Array:
-    """`data` as a (rows, columns) array of any dtype; a vector is one column."""
+def as_array(data: Any, what: str) -> Array:
+    """Anything that NumPy can convert; also a sparse matrix, or a tensor with gradients or on a GPU."""
     if np.ma.is_masked(data):
         raise InputError(f"The {what} have masked values. Drop or fill those rows.")
     try:
-        array = np.asarray(data)
+        if hasattr(type(data), "detach") and hasattr(type(data), "cpu"):
+            data = data.detach().cpu()
+        return np.asarray(data.toarray() if hasattr(type(data), "toarray") else data)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"The {what} cannot be read as an array: {error}") from error
+
+
+def as_matrix(data: Any, what: str) -> Array:
+    """`data` as a (rows, columns) array of any dtype; a vector is one column."""
+    array = as_array(data, what)
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2 or array.size == 0:
@@ -69,6 +78,10 @@ def not_finite(what: str, name: str, row: int, value: float) -> InputError:
 def _numbers(column: Array, name: str) -> Array:
     if column.dtype.kind in "cmM":
         raise InputError(f"The latent '{name}' must hold real numbers, not {column.dtype}.")
+    if column.dtype.kind == "O":
+        from pandas import isna
+
+        column = np.where(isna(column), np.nan, column)
     try:
         return column.astype(np.float64)
     except (ValueError, TypeError) as error:

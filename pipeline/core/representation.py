@@ -83,6 +83,11 @@ class Representation:
 
 
 def _check_paired(latents: tuple[int, ...], factors: tuple[int, ...]) -> None:
+    if latents[1] == factors[1] > max(latents[0], factors[0]):
+        raise InputError(
+            f"The latents have shape {latents} and the factors {factors}, so both look transposed: "
+            "pass latents.T and factors.T."
+        )
     if latents[0] == factors[0]:
         return
     message = f"The latents have {latents[0]} rows but the factors have {factors[0]}."

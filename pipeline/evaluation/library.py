@@ -65,8 +65,13 @@ def evaluate(
     if metrics is None:
         metrics = "unsupervised" if factors is None else DEFAULT_METRICS
     requests = requests_for(metrics, protocol)
+    warnings: list[str] = []
+    if hasattr(latents, "iloc") or hasattr(factors, "iloc"):
+        from pipeline.readers.frames import paired_frames
+
+        latents, factors, warnings = paired_frames(latents, factors)
     named = None if factors is None else Factors.of(factors, factor_names, factor_kinds)
-    data = Representation.of(latents, named)
+    data = Representation.of(latents, named, warnings=tuple(warnings))
     ctx = Context(data, seed=settings.seed, shuffle=settings.shuffle, threads=settings.workers or cpu_count())
     return run_requests(ctx, requests, calibrate=settings.calibrate)
 
