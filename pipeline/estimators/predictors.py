@@ -69,7 +69,7 @@ def forest_probes(
 
 @shared
 def boosting_probe(ctx: Context, engine: Engine, bins: int, size: int, held_out: bool = True) -> Probe:
-    """Boosted classifiers fitted on the first `size` training rows; a continuous factor's bins are classes."""
+    """Boosted classifiers fitted on the first `size` training rows; continuous factors are binned."""
     train, test = probe_rows(ctx, held_out)
     latents, classes, train = ctx.stored_latents, factor_codes(ctx, bins), train[:size]
     seed = integer_seed(ctx.rng("shared", "boosting"))

@@ -3,7 +3,7 @@
 Both engines predict the query rows while they fit, so no tree is kept. They are imported on first use.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,11 +41,14 @@ def fit_forests(
     threads: int,
 ) -> list[Fit]:
     """A forest per column of `targets`, read at each of the rising depth limits."""
-    from pipeline.estimators.trees.reference import forest
+    if engine == "native":
+        from pipeline.estimators.trees.forest import forest
+    else:
+        from pipeline.estimators.trees.reference import forest
 
     train, query, restore = _canonical(train, query)
 
-    def fit(factor: int) -> tuple[Array, Array]:
+    def fit(factor: int, threads: int) -> tuple[Array, Array]:
         if categorical[factor]:
             classes, labels = np.unique(targets[:, factor], return_inverse=True)
             gains, votes = forest(train, labels, query, trees, depths, seed, threads)
@@ -55,8 +58,7 @@ def fit_forests(
         gains, means = forest(train, values, query, trees, depths, seed, threads)
         return gains, means[:, :, 0] * unit + offset
 
-    fits = thread_map(fit, range(targets.shape[1]), threads)
-    gains, predictions = (np.stack(part, axis=2) for part in zip(*fits, strict=True))
+    gains, predictions = _each_factor(fit, targets.shape[1], threads)
     return [Fit(_shares(gain[restore]), guess) for gain, guess in zip(gains, predictions, strict=True)]
 
 
@@ -64,13 +66,22 @@ def fit_boosting(
     train: Array, targets: Array, query: Array, *, engine: Engine, seed: int, threads: int
 ) -> Fit:
     """A boosted classifier per column of `targets`."""
-    from pipeline.estimators.trees.reference import boosting
+    if engine == "native":
+        from pipeline.estimators.trees.boosting import boosting
+    else:
+        from pipeline.estimators.trees.reference import boosting
 
     train, query, restore = _canonical(train, query)
-    classes, labels = zip(*(np.unique(column, return_inverse=True) for column in targets.T), strict=True)
-    gains, guesses = boosting(train, np.column_stack(labels), query, seed, threads)
-    predictions = [values[guess] for values, guess in zip(classes, guesses.T, strict=True)]
-    return Fit(_shares(gains[restore]), np.column_stack(predictions))
+
+    def fit(factor: int, threads: int) -> tuple[Array, Array]:
+        classes, labels = np.unique(targets[:, factor], return_inverse=True)
+        if len(classes) == 1:
+            return np.zeros(train.shape[1]), classes.repeat(len(query))
+        gains, guesses = boosting(train, labels, query, seed, threads)
+        return gains, classes[guesses]
+
+    gains, predictions = _each_factor(fit, targets.shape[1], threads)
+    return Fit(_shares(gains[restore]), predictions)
 
 
 def canonical_order(latents: Array) -> Array:
@@ -81,6 +92,12 @@ def canonical_order(latents: Array) -> Array:
         return column.argsort(kind="stable").astype(">u4").tobytes(), column.tobytes()
 
     return np.array(sorted(range(latents.shape[1]), key=contents))
+
+
+def _each_factor(fit: Callable[[int, int], tuple[Array, Array]], factors: int, threads: int) -> list[Array]:
+    """Both results of `fit(factor, threads)`, with factors as the last axis. Spare threads are shared out."""
+    fits = thread_map(lambda factor: fit(factor, max(1, threads // factors)), range(factors), threads)
+    return [np.stack(part, axis=-1) for part in zip(*fits, strict=True)]
 
 
 def _canonical(train: Array, query: Array) -> tuple[Array, Array, Array]:
@@ -95,7 +112,7 @@ def _canonical(train: Array, query: Array) -> tuple[Array, Array, Array]:
 
 
 def _float32_frame(columns: Array) -> tuple[Array, Array]:
-    """The offset and unit in which each column survives float32. Ordinary columns round as they would have."""
+    """The offset and unit in which each column survives float32. Ordinary ones round as usual."""
     low = columns.min(axis=0).astype(np.float64)
     span = np.ldexp(1.0, np.frexp(columns.max(axis=0) - low)[1])
     return np.where(np.abs(low) > FAR_OFFSET * span, low, 0.0), span / SPAN

@@ -1,4 +1,7 @@
-"""The scikit-learn engine: the models that the literature runs, and the oracle for our kernels."""
+"""The scikit-learn engine: the models that the literature runs, and the oracle for our kernels.
+
+It takes the kernels' arguments, but fits on one thread: with more, a forest sums its trees in any order.
+"""
 
 from collections.abc import Sequence
 
@@ -6,7 +9,6 @@ import numpy as np
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 
 from pipeline.core.arrays import Array
-from pipeline.core.threads import thread_map
 from pipeline.estimators.trees import LEARNING_RATE, STAGE_DEPTH, STAGES
 
 
@@ -25,16 +27,9 @@ def forest(
 
 
 def boosting(train: Array, labels: Array, query: Array, seed: int, threads: int) -> tuple[Array, Array]:
-    """Importances (latents, factors) and predicted classes (query rows, factors)."""
-
-    def fit(target: Array) -> tuple[Array, Array]:
-        if not target.any():  # scikit-learn refuses a single class
-            return np.zeros(train.shape[1]), np.zeros(len(query), dtype=int)
-        model = GradientBoostingClassifier(
-            n_estimators=STAGES, max_depth=STAGE_DEPTH, learning_rate=LEARNING_RATE, random_state=seed
-        ).fit(train, target)
-        with np.errstate(invalid="ignore"):  # splits that all gain nothing give 0 / 0
-            return np.nan_to_num(model.feature_importances_), model.predict(query)
-
-    gains, guesses = zip(*thread_map(fit, labels.T, threads), strict=True)
-    return np.column_stack(gains), np.column_stack(guesses)
+    """Each latent's importance, and the predicted class of each query row."""
+    model = GradientBoostingClassifier(
+        n_estimators=STAGES, max_depth=STAGE_DEPTH, learning_rate=LEARNING_RATE, random_state=seed
+    ).fit(train, labels)
+    with np.errstate(invalid="ignore"):  # splits that all gain nothing give 0 / 0
+        return np.nan_to_num(model.feature_importances_), model.predict(query)
