@@ -18,6 +18,7 @@ from pipeline.core import (
 )
 from pipeline.evaluation.library import evaluate
 from pipeline.evaluation.report import Report
+from pipeline.evaluation.strategies import evaluate_strategies
 
 __all__ = [
     "Context",
@@ -32,5 +33,6 @@ __all__ = [
     "Score",
     "Table",
     "evaluate",
+    "evaluate_strategies",
     "metric",
 ]

@@ -3,18 +3,21 @@
 from dataclasses import dataclass, fields
 from typing import Self
 
+import numpy as np
+
 from pipeline.core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Traces:
-    """One row per record. Equal numbers in `instance` or `prompt` imply the same family."""
+    """One row per record. Equal numbers in `instance`, `prompt` or `label_set` imply the same family."""
 
     family: Array
     instance: Array
     template: Array
     prompt: Array
     split: Array
+    label_set: Array
     labels: Array  # (records, slots) bool: slot j is the j-th strategy of the record's own family
 
     def __len__(self) -> int:
@@ -59,3 +62,7 @@ class Records:
     def names(self) -> list[str]:
         """The strategies of all families; equal names are the same strategy."""
         return sorted(set().union(*self.strategies))
+
+    @property
+    def strategy_counts(self) -> Array:
+        return np.array([len(names) for names in self.strategies])

@@ -2,6 +2,7 @@
 
 import zlib
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
@@ -24,7 +25,14 @@ CODES = 5  # instance, template, prompt, split and label set
 
 def read_records(path: str | Path, strategies: Declared | None = None) -> Records:
     """The records of a JSON Lines file. `strategies` declares the names that each family offers."""
-    return _collect(json_lines(Path(path)), strategies, lambda line: f"{path}, line {line}", str(path))
+    return records_in_file(json_lines(Path(path)), Path(path), strategies)
+
+
+def records_in_file(
+    lines: Iterable[tuple[int, Any]], path: Path, strategies: Declared | None = None
+) -> Records:
+    """The same from lines that are already parsed and numbered."""
+    return _collect(lines, strategies, lambda line: f"{path}, line {line}", str(path))
 
 
 def as_records(entries: Iterable[Mapping[str, Any]], strategies: Declared | None = None) -> Records:
@@ -135,14 +143,14 @@ class _Collector:
     def records(self) -> Records:
         families = sorted(self.offered)
         strategies = {family: tuple(sorted(self.offered[family])) for family in families}
-        family_of_set = np.array([families.index(family) for family, _ in self.label_sets], dtype=int)
+        family_of_set = np.array([bisect_left(families, family) for family, _ in self.label_sets], dtype=int)
         sets = np.zeros((len(self.label_sets), max(1, *map(len, strategies.values()))), dtype=bool)
         for row, (family, names) in zip(sets, self.label_sets, strict=True):
             row[[strategies[family].index(name) for name in names]] = True
 
         def traces(codes: "array[int]") -> tuple[Array, ...]:
             *columns, label_set = np.array(codes).reshape(-1, CODES).T.copy()
-            return family_of_set[label_set], *columns, sets[label_set]
+            return family_of_set[label_set], *columns, label_set, sets[label_set]
 
         return Records(
             Observed(*traces(self.observed), *map(self._normalised, (self.posteriors, self.routers))),

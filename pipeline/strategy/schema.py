@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictStr, ValidationError
 
 from pipeline.core import InputError
 
@@ -19,7 +19,7 @@ Entry = TypeVar("Entry", bound=BaseModel)
 
 def _whole(value: Any) -> Any:
     """A data frame writes 3 as 3.0 once its column has a gap."""
-    if isinstance(value, str | bool) or not isinstance(value, Real):
+    if isinstance(value, int) or not isinstance(value, Real):
         return value
     return int(value) if value % 1 == 0 else value  # type: ignore[call-overload]
 
@@ -35,7 +35,8 @@ def _sums_to_one(vector: list[float]) -> list[float]:
     return vector
 
 
-Name = Annotated[str, BeforeValidator(_name)]
+# Plain text, the usual case, is taken without a call back into Python.
+Name = Annotated[StrictStr | Annotated[str, BeforeValidator(_name)], Field(union_mode="left_to_right")]
 Latent = Annotated[int, Field(strict=True, ge=0, lt=2**31), BeforeValidator(_whole)]
 Probability = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 Distribution = Annotated[list[Probability], AfterValidator(_sums_to_one)]
@@ -71,26 +72,29 @@ def as_record(entry: Any) -> ObservedRecord | ForcedRecord:
 
 
 def validated(model: type[Entry], entry: Any) -> Entry:
-    """The entry as a `model`. A key that holds null or NaN is absent, as in a data frame's gaps."""
     if not isinstance(entry, Mapping):
         raise InputError(f"expected one object with keys and values, not {reprlib.repr(entry)}.")
-    present = {
-        key: value
-        for key, value in entry.items()
-        if value is not None and not (isinstance(value, float) and math.isnan(value))
-    }
     try:
-        return model.model_validate(present)
+        return model.model_validate(present(entry))
     except ValidationError as error:
         fault = error.errors()[0]
         key = fault["loc"][0]
         if fault["type"] == "missing":
             raise InputError(f"the key '{key}' is missing.") from None
         cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        verb = "hold" if len(fault["loc"]) > 1 else "be"
+        verb = "hold" if any(isinstance(step, int) for step in fault["loc"]) else "be"
         raise InputError(
             f"'{key}' cannot {verb} {reprlib.repr(fault['input'])}: {cause.replace('frozenset', 'list')}."
         ) from None
+
+
+def present(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the keys that hold null or NaN, which is how a data frame writes its gaps."""
+    return {
+        key: value
+        for key, value in entry.items()
+        if value is not None and not (isinstance(value, float) and math.isnan(value))
+    }
 
 
 def json_lines(path: Path) -> Iterator[tuple[int, Any]]:

@@ -1,0 +1,1 @@
+"""Does a discrete latent mean the same solution strategy everywhere?"""

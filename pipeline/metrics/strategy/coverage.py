@@ -1,0 +1,80 @@
+"""Whether forcing each latent in turn produces every strategy."""
+
+import numpy as np
+
+from pipeline.core import Context, Result, Score, Table, metric, shared
+from pipeline.core.arrays import Array
+from pipeline.metrics.strategy.common import (
+    NEEDS,
+    NO_FORCED,
+    REFERENCE,
+    all_skipped,
+    detail,
+    latent_names,
+    records_of,
+    result,
+)
+from pipeline.strategy import tallies
+from pipeline.strategy.columns import Records
+from pipeline.strategy.matching import match
+
+SCORES = {
+    "c_loc": Score(title="Local cov."),
+    "c_family": detail("Family cov."),
+    "c_global": Score(title="Global cov."),
+    "c_loc_full_rate": detail("Fully covered"),
+    "c_loc_chance": detail("Local cov. chance", better=None),
+}
+
+
+@metric(
+    scores=SCORES,
+    needs=NEEDS,
+    summary="The share of strategies that forced latents produce, one latent for each.",
+    blind_spot="A generator that ignores its latent still has high local coverage. Spare latents are free.",
+    reference=REFERENCE,
+)
+@shared
+def coverage(ctx: Context) -> Result:
+    """C[k, s] is the share of a prompt's outputs under latent k that fit strategy s, over the family's size.
+
+    c_loc is the mean over prompts of the best one-to-one matching of C. c_family allows one matching per
+    family, and c_global one in all.
+    """
+    from scipy.sparse import csr_array
+
+    records = records_of(ctx)
+    forced = records.forced
+    if not len(forced):
+        return all_skipped(SCORES, NO_FORCED)
+    prompts = tallies.grouped(forced.prompt)
+    latents, column = np.unique(forced.latent, return_inverse=True)
+    cells = tallies.grouped(prompts, column)
+    sizes = np.maximum(1, records.strategy_counts)  # a family with no strategies has no labels to weigh
+    share = 1 / (np.bincount(cells)[cells] * sizes[forced.family])
+    weights = csr_array((share, (np.arange(len(forced)), column)))
+    local = tallies.matches(prompts, forced.labels, weights)
+    tables = tallies.family_tables(records, forced, weights)
+    family = forced.family[tallies.members(prompts)]
+    chance = np.where(records.strategy_counts, 1 - (1 - 1 / sizes) ** records.latents, 0)
+    values = {
+        "c_loc": local.mean(),
+        "c_family": match(tables).sum() / len(local),
+        "c_global": tallies.pooled_match(records, tables) / len(local),
+        "c_loc_full_rate": (local >= 1 - tallies.TIE).mean(),
+        "c_loc_chance": chance[family].mean(),
+    }
+    return result(values, artifacts=_heatmap(records, tables, np.bincount(family), latents))
+
+
+def _heatmap(records: Records, tables: Array, prompts: Array, latents: Array) -> dict[str, Table]:
+    rows = [
+        (f"{records.families[family]}: {name}", shares * len(records.strategies[family]) / prompts[family])
+        for family in np.flatnonzero(prompts)
+        for name, shares in zip(records.strategies[family], tables[family].T, strict=False)
+    ]
+    if not rows:
+        return {}
+    names, values = zip(*rows, strict=True)
+    title = "Share of forced outputs that fit each strategy"
+    return {"coverage": Table(np.array(values), names, latent_names(latents), title, "strategy", "latent")}

@@ -1,0 +1,171 @@
+"""A mixture of step policies, fitted by EM to problems and trace text.
+
+It knows which moves are legal, and never sees a label or calls a strategy's rule.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.core.arrays import Array
+from pipeline.strategy.models import Demonstrations, StrategyModel
+from pipeline.strategy.problem import Move, Problem, squeezed
+from pipeline.strategy.prompts import Prompt
+
+FEATURES = ("position", "span", "gain")
+ROUNDS = 25
+OPTIMISER_STEPS = 10  # in each round
+PENALTY = 0.005
+PSEUDOCOUNT = 0.5
+START_SPREAD = 2.0
+
+Menu = tuple[tuple[int, ...], ...]  # for each feature, the dense rank of each legal move
+Route = tuple[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    weights: Array  # (latents, FEATURES)
+    routes: Mapping[Route, Array]
+
+    def route(self, problem: Problem) -> Array:
+        return self.routes.get(_route(problem), np.full(len(self.weights), 1 / len(self.weights)))
+
+
+class Policies(StrategyModel):
+    """Each family's mixture, which may be the same one for all. The wording is ignored."""
+
+    def __init__(self, latents: int, mixtures: Mapping[str, Mixture]) -> None:
+        self.latents = latents
+        self.mixtures = mixtures
+        self._posterior, self._generate = cache(self._infer), cache(self._follow)
+
+    def router(self, prompt: Prompt, rng: np.random.Generator) -> Array:
+        return self.mixtures[prompt.problem.family].route(prompt.problem)
+
+    def posterior(self, prompt: Prompt, trace: str, rng: np.random.Generator) -> Array:
+        return self._posterior(prompt.problem, trace)
+
+    def generate(self, prompt: Prompt, latent: int, rng: np.random.Generator) -> str:
+        return self._generate(prompt.problem, latent)
+
+    def _infer(self, problem: Problem, trace: str) -> Array:
+        mixture = self.mixtures[problem.family]
+        joint = np.log(mixture.route(problem))
+        for menu, chosen in _choices(problem, trace):
+            scores = _features(menu) @ mixture.weights.T
+            joint += scores[chosen] - np.logaddexp.reduce(scores)
+        return np.exp(joint - np.logaddexp.reduce(joint))
+
+    def _follow(self, problem: Problem, latent: int) -> str:
+        weights = self.mixtures[problem.family].weights[latent]
+        return problem.solve(lambda moves: moves[int(np.argmax(_features(_menu(moves)) @ weights))])
+
+
+def fit_mixture(
+    demonstrations: Demonstrations, latents: int, restarts: int, rng: np.random.Generator
+) -> Mixture:
+    """The run of EM with the highest training likelihood."""
+    corpus = _Corpus(demonstrations)
+    runs = [corpus.run_em(rng.normal(0, START_SPREAD, (latents, len(FEATURES)))) for _ in range(restarts)]
+    best = max(runs, key=lambda run: run.likelihood)
+    return Mixture(best.weights, dict(zip(corpus.routes, best.router, strict=True)))
+
+
+class _Run(NamedTuple):
+    likelihood: float
+    weights: Array
+    router: Array
+
+
+class _Corpus:
+    """The traces as counts over the moves of the distinct menus, which are far fewer than the steps."""
+
+    def __init__(self, demonstrations: Demonstrations) -> None:
+        from scipy.sparse import csr_array
+
+        traces = [(_route(problem), list(_choices(problem, trace))) for problem, trace in demonstrations]
+        self.routes = sorted({route for route, _ in traces})
+        self.route = np.array([self.routes.index(route) for route, _ in traces])
+        menus = list(dict.fromkeys(menu for _, steps in traces for menu, _ in steps))
+        self.lengths = np.array([len(menu[0]) for menu in menus], dtype=int)
+        self.starts = self.lengths.cumsum() - self.lengths
+        self.features = np.concatenate([np.empty((0, len(FEATURES))), *map(_features, menus)])
+        start = dict(zip(menus, self.starts, strict=True))
+        taken = [
+            (row, start[menu] + chosen) for row, (_, steps) in enumerate(traces) for menu, chosen in steps
+        ]
+        cells = np.array(taken, dtype=int).reshape(-1, 2).T
+        self.counts = csr_array((np.ones(len(taken)), tuple(cells)), shape=(len(traces), len(self.features)))
+
+    def run_em(self, weights: Array) -> _Run:
+        router = np.full((len(self.routes), len(weights)), 1 / len(weights))
+        for _ in range(ROUNDS):
+            posterior, _ = self._expect(weights, router)
+            router = np.full_like(router, PSEUDOCOUNT)
+            np.add.at(router, self.route, posterior)
+            router /= router.sum(axis=1, keepdims=True)
+            weights = self._maximise(weights, self.counts.T @ posterior)
+        return _Run(self._expect(weights, router)[1], weights, router)
+
+    def _expect(self, weights: Array, router: Array) -> tuple[Array, float]:
+        joint = np.log(router)[self.route] + self.counts @ self._log_policy(weights)
+        evidence = np.logaddexp.reduce(joint, axis=1, keepdims=True)
+        return np.exp(joint - evidence), evidence.sum()
+
+    def _maximise(self, weights: Array, taken: Array) -> Array:
+        """`taken` is (moves, latents): how often each latent is expected to have made each move."""
+        from scipy.optimize import minimize
+
+        offered = self._per_menu(np.add, taken)
+
+        def loss(flat: Array) -> tuple[float, Array]:
+            log_policy = self._log_policy(flat.reshape(weights.shape))
+            gradient = (offered * np.exp(log_policy) - taken).T @ self.features
+            return float(
+                PENALTY * flat @ flat - np.vdot(taken, log_policy)
+            ), 2 * PENALTY * flat + gradient.ravel()
+
+        found = minimize(
+            loss, weights.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": OPTIMISER_STEPS}
+        )
+        return found.x.reshape(weights.shape)
+
+    def _log_policy(self, weights: Array) -> Array:
+        scores = self.features @ weights.T
+        scores -= self._per_menu(np.maximum, scores)
+        return scores - np.log(self._per_menu(np.add, np.exp(scores)))
+
+    def _per_menu(self, operation: np.ufunc, values: Array) -> Array:
+        """Reduces the rows of each menu, and repeats the result for each of its moves."""
+        return operation.reduceat(values, self.starts).repeat(self.lengths, axis=0)
+
+
+def _route(problem: Problem) -> Route:
+    return problem.family, min(problem.size, problem.sizes[-1])
+
+
+def _choices(problem: Problem, trace: str) -> Iterator[tuple[Menu, int]]:
+    """The menu and the move taken, at each step that offers a choice."""
+    state = problem.start
+    for line in squeezed(trace).split(";")[:-1]:  # the last is the answer
+        moves = problem.moves(state)
+        chosen = [squeezed(move.line) for move in moves].index(line)
+        if len(moves) > 1:
+            yield _menu(moves), chosen
+        state = moves[chosen].state
+
+
+def _menu(moves: Sequence[Move]) -> Menu:
+    columns = range(len(moves)), [move.span for move in moves], [move.gain for move in moves]
+    return tuple(tuple(map(sorted(set(column)).index, column)) for column in columns)
+
+
+@lru_cache(maxsize=4096)
+def _features(menu: Menu) -> Array:
+    """(moves, FEATURES): the ranks scaled to [0, 1]."""
+    ranks = np.array(menu).T
+    return ranks / np.maximum(1, ranks.max(axis=0))

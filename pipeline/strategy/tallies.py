@@ -1,0 +1,105 @@
+"""Sums over groups of records. `weights` is (records, latents); a group is a number from 0."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from pipeline.core.arrays import Array, blocks
+from pipeline.strategy.columns import Records, Traces
+from pipeline.strategy.matching import match
+
+TIE = 1e-9
+
+
+def hard(vectors: Array) -> Array:
+    """Weight 1 shared equally among the largest entries of each vector."""
+    largest = vectors >= vectors.max(axis=-1, keepdims=True) - TIE
+    return largest / largest.sum(axis=-1, keepdims=True)
+
+
+def grouped(first: Array, second: Array | int = 0) -> Array:
+    """Numbers the distinct pairs from 0, in sorted order."""
+    return np.unique(first * (np.max(second) + 1) + second, return_inverse=True)[1]
+
+
+def members(groups: Array) -> Array:
+    """One record of each group."""
+    rows = np.zeros(groups.max() + 1, dtype=int)
+    rows[groups] = np.arange(len(groups))
+    return rows
+
+
+def sums(groups: Array, weights: Array, size: int | None = None) -> Array:
+    """(groups, latents) sums of the weights."""
+    return _selector(groups, np.arange(len(groups)), size or groups.max() + 1, len(groups)) @ weights
+
+
+def tables(groups: Array, labels: Array, weights: Any, size: int) -> Iterator[Array]:
+    """W[group, latent, slot], the weight of the records with that label, a block of groups at a time.
+
+    `weights` may be a sparse array.
+    """
+    rows, slot = labels.nonzero()
+    slots, latents = labels.shape[1], weights.shape[1]
+    selector = _selector(groups[rows] * slots + slot, rows, size * slots, len(labels))
+    for part in blocks(size, slots * latents):
+        block = selector[part.start * slots : part.stop * slots] @ weights
+        dense = block if isinstance(block, np.ndarray) else block.toarray()
+        yield dense.reshape(-1, slots, latents).swapaxes(1, 2)
+
+
+def family_tables(records: Records, traces: Traces, weights: Any) -> Array:
+    """(families, latents, slots), with zeros for a family that has none of these traces."""
+    return np.concatenate([*tables(traces.family, traces.labels, weights, len(records.families))])
+
+
+def matches(groups: Array, labels: Array, weights: Any) -> Array:
+    """Match(W) of each group."""
+    return np.concatenate([match(block) for block in tables(groups, labels, weights, groups.max() + 1)])
+
+
+def pooled_match(records: Records, by_family: Array) -> float:
+    """Match of the sum of the families' tables, in which equal names share a column."""
+    column = {name: index for index, name in enumerate(records.names)}
+    pooled = np.zeros((by_family.shape[1], len(column)))
+    for table, names in zip(by_family, records.strategies, strict=True):
+        pooled[:, [column[name] for name in names]] += table[:, : len(names)]
+    return float(match(pooled[None])[0])
+
+
+def hits(records: Records, fitted: Array, traces: Traces, weights: Array) -> Array:
+    """How right each record is when a latent predicts its heaviest strategies in the `fitted` tables."""
+    offered = np.arange(fitted.shape[2]) < records.strategy_counts[:, None, None]
+    predicted = hard(np.where(offered, fitted, -1))
+    total = np.zeros(len(traces))
+    for slot, labelled in enumerate(traces.labels.T):
+        total[labelled] += np.vecdot(weights[labelled], predicted[traces.family[labelled], :, slot])
+    return total
+
+
+def disjoint_pairs(groups: Array, traces: Traces, weights: Array | None = None) -> float:
+    """The number of ordered pairs of records that share a group and no label, or their sum of w . w'.
+
+    Records with the same label set are summed first, so the work does not grow with the square of a group.
+    """
+    cells = grouped(groups, traces.label_set)
+    totals = sums(cells, np.ones((len(cells), 1)) if weights is None else weights)
+    member = members(cells)
+    group, labels = groups[member], traces.labels[member]
+    total, first = 0.0, np.arange(len(member))
+    for gap in count():  # the cells of a group are adjacent
+        first = first[first + gap < len(member)]
+        first = first[group[first] == group[first + gap]]
+        if not len(first):
+            break
+        apart = first[~(labels[first] & labels[first + gap]).any(axis=1)]
+        total += (2 if gap else 1) * float(np.vdot(totals[apart], totals[apart + gap]))
+    return total
+
+
+def _selector(rows: Array, columns: Array, height: int, width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(rows)), (rows, columns)), shape=(height, width))
