@@ -1,0 +1,3 @@
+_target_: pipeline.encoders.em.EmPerFamily
+latents: 4
+restarts: 5  # runs of EM; the likeliest is kept

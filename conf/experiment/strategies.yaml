@@ -1,0 +1,18 @@
+# @package _global_
+# Does a discrete latent mean the same strategy everywhere? Every model's diagnosis, on five seeds.
+defaults:
+  - override /metric: [strategy, mig]
+  - override /world: strategy-task
+
+hydra:
+  sweeper:
+    params:
+      encoder: ideal,unstable,task-agnostic,family-permuted,overcompressed,prompt-sensitive,split-drift,oversplit,deaf-generator,chance,disentangled,rotated,sinh-scrambled,em-shared,em-per-family,em-k2
+      seed: range(0,5)
+
+report:
+  rows: [encoder]
+  columns: [score]
+  scores: [align_task_adj, align_family_adj, align_global_adj, c_loc, c_global, level, failure]
+  digits: 2
+  scatter: [posterior_entropy, align_family_adj]

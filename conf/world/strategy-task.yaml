@@ -1,0 +1,9 @@
+defaults:
+  - override /metric@_global_.metric: [strategy, mig]
+
+_target_: pipeline.worlds.strategy_task.StrategyTask
+strategy_dependence: 0.5  # 0: the prompt says nothing about the strategy; 1: it decides it
+training_instances: 300  # per family, with one trace each
+instances: 20  # evaluated per family and split, each under all four templates
+traces: 5  # observed per prompt
+readout_latents: 4  # clusters made from a continuous encoder's code
