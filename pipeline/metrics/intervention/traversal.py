@@ -46,11 +46,11 @@ def traversal(ctx: Context, *, steps: Annotated[int, Field(ge=3)] = 10) -> Resul
     smooth, monotone = np.full((2, len(ctx.factors.names)), np.nan)
     for latent, column in zip(*best_matching(np.abs(related)), strict=True):
         factor = ordered[column]
-        sweep = np.linspace(*np.quantile(ctx.latents[:, latent], SWEPT_QUANTILES), steps)
-        if sweep[0] == sweep[-1]:
+        low, high = np.quantile(ctx.latents[:, latent], SWEPT_QUANTILES)
+        if low == high:
             continue
         swept = np.arange(starts.shape[1]) == latent
-        path = sweep if related[latent, column] >= 0 else sweep[::-1]
+        path = np.linspace(low, high, steps)[:: 1 if related[latent, column] >= 0 else -1]
         responses = np.column_stack([measure(np.where(swept, value, starts))[:, factor] for value in path])
         responses /= np.ptp(ctx.factors.values[:, factor])
         smooth[factor], monotone[factor] = smoothness(responses), monotonicity(responses)
@@ -87,7 +87,7 @@ def _measurer(ctx: Context) -> Callable[[Array], Array]:
 
 
 def _means(terms: dict[str, Array], names: tuple[str, ...]) -> Result:
-    scores = {score: np.nanmean(values) for score, values in terms.items() if not np.isnan(values).all()}
+    scores = {score: float(np.nanmean(own)) for score, own in terms.items() if not np.isnan(own).all()}
     skipped = {score: "no sweep of a latent moves its factor" for score in terms if score not in scores}
     notes = [
         f"The {score} leaves out '{names[factor]}', which has no order or no latent that moves it."
