@@ -14,6 +14,7 @@ from pipeline.store.cells import CellResult, read_result
 from pipeline.store.manifest import Declaration
 from pipeline.store.results import Results
 
+FIT_ACROSS = 4  # entries with intervals, on a page
 MOST_SCORES_ACROSS = 10
 
 
@@ -35,6 +36,12 @@ class Analysis:
     def keys(self) -> list[str]:
         """The config keys that place an entry in the table."""
         return [key for key in (*self.rows, *self.columns, *self.qualifiers) if key != SCORE]
+
+    @cached_property
+    def seeds(self) -> int | None:
+        """The number of seeds behind every entry that has a value, if it is the same for all."""
+        counts = {entry.count for entry in self.entries} - {0}
+        return counts.pop() if len(counts) == 1 else None
 
     @cached_property
     def cells(self) -> list[CellResult]:
@@ -90,8 +97,9 @@ def _arranged(
     """Keys that the user did not place go to the side that was left open, so nothing is ever pooled."""
     rows, columns = options.rows, options.columns
     if rows is None and columns is None:
-        scores = len({entry.score for entry in entries})
-        tall = scores > max(MOST_SCORES_ACROSS, len(grouped(entries, free)))
+        scores, conditions = len({entry.score for entry in entries}), len(grouped(entries, free))
+        fits_turned = conditions <= FIT_ACROSS < scores and FILE not in free  # a ranking reads downwards
+        tall = fits_turned or scores > max(MOST_SCORES_ACROSS, conditions)
         return ([SCORE], free) if tall else (free, [SCORE])
     score = [] if SCORE in (*(rows or ()), *(columns or ())) else [SCORE]
     if columns is None:

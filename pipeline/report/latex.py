@@ -2,36 +2,36 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import pairwise
 from textwrap import wrap
+from typing import NamedTuple
 
 from pipeline.report.latex_text import escape
-from pipeline.report.sheet import Field, Line, Sheet
+from pipeline.report.sheet import Column, Field, Line, Sheet, spans
 
-# Lengths are in points, for \footnotesize in a 10-point article, whose text is narrower than most venues'.
-TEXT_WIDTH, CHARACTER, SMALL_CHARACTER, GAP, SEEDS_WIDTH = 345, 4.3, 3.6, 6, 28
-WIDEST_STUB = 170
-LONGEST_HEADING = 14  # characters on one line
-PAGE_LINES, NOTE_CHARACTERS = 46, 80
+# Widths are in points, for \footnotesize in a 10-point article, whose text is narrower than most venues'.
+TEXT_WIDTH, CHARACTER, SMALL_CHARACTER, GAP = 345, 4.3, 3.7, 8
+PAGE_LINES = 52
+HEADING_CHARACTERS, CELL_CHARACTERS, NOTE_CHARACTERS = 14, 40, 75  # on one line
 PARTS_IN_FLIGHT = 10  # LaTeX can hold back only so many floats
 
 
+class Block(NamedTuple):
+    source: list[str]
+    height: float  # in lines of print
+
+
 def latex(sheet: Sheet) -> str:
-    stub = _stub_widths(sheet)
-    blocks = [(lines, columns) for columns in _across(sheet, sum(stub)) for lines in _down(sheet.lines)]
-    parts = _packed([_tabular(sheet, lines, columns, stub) for lines, columns in blocks])
-    notes = [rf"\textsuperscript{{{letter}}}{escape(text)}" for letter, text in sheet.footnotes.items()]
-    notes += map(escape, sheet.notes)
-    note_lines = sum(1 + len(note) // NOTE_CHARACTERS for note in notes)
-    note_block = [r"\par\smallskip\raggedright\footnotesize", *(rf"\noindent {note}\par" for note in notes)]
-    inside = len(parts[-1]) + note_lines <= PAGE_LINES
+    parts = _packed([_tabular(sheet, lines, columns) for columns in _across(sheet) for lines in _down(sheet)])
+    notes = _notes(sheet)
+    inside = parts[-1].height + notes.height <= PAGE_LINES
     source = [r"% Made by `python -m pipeline report`. It needs \usepackage{booktabs}."]
     for number, part in enumerate(parts, 1):
         last = number == len(parts)
-        source += _float(sheet, [*part, *(note_block if last and inside else ())], number, len(parts))
-        source += [r"\clearpage"] * (number % PARTS_IN_FLIGHT == 0 and not last)
+        source += _float(sheet, part.source + notes.source * (last and inside), number, len(parts))
+        source += [r"\clearpage"] * (not inside if last else number % PARTS_IN_FLIGHT == 0)
     if not inside:
-        source += [r"\begingroup", *note_block, r"\endgroup"]
+        source += [r"\begingroup", *notes.source, r"\endgroup"]
     return "\n".join(source) + "\n"
 
 
@@ -42,108 +42,141 @@ def _float(sheet: Sheet, body: Sequence[str], number: int, total: int) -> list[s
         r"\begin{table}[htbp]",
         rf"\caption{{{escape(caption)}}}",
         rf"\label{{tab:{label}}}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}\smallskip",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\smallskip",
         *body,
         r"\end{table}",
     ]
 
 
-def _packed(tabulars: Sequence[list[str]]) -> list[list[str]]:
-    """As many tabulars in each float as fit a page. A line of source is about a line of print."""
+def _notes(sheet: Sheet) -> Block:
+    notes = [rf"\textsuperscript{{{letter}}}{escape(text)}" for letter, text in sheet.footnotes.items()]
+    notes += map(escape, sheet.notes)
+    source = [r"\par\smallskip\raggedright\scriptsize", *(rf"{note}\par" for note in notes)]
+    return Block(source, 0.85 * sum(1 + len(note) // NOTE_CHARACTERS for note in notes))
+
+
+def _packed(tabulars: Sequence[Block]) -> list[Block]:
+    """As many tabulars in each float as fit a page."""
     parts = [tabulars[0]]
     for tabular in tabulars[1:]:
-        if len(parts[-1]) + len(tabular) <= PAGE_LINES:
-            parts[-1] = [*parts[-1], r"\par\medskip", *tabular]
+        if (height := parts[-1].height + tabular.height) <= PAGE_LINES:
+            parts[-1] = Block([*parts[-1].source, r"\par\medskip", *tabular.source], height)
         else:
             parts.append(tabular)
     return parts
 
 
-def _stub_widths(sheet: Sheet) -> list[float]:
-    texts = zip(sheet.stub, *(line.stub for line in sheet.lines), strict=True)
-    return [CHARACTER * max(map(len, column)) + GAP for column in texts]
-
-
-def _across(sheet: Sheet, stub_width: float) -> Iterator[range]:
-    """Runs of columns that fit the width of the text, about equally wide."""
-    room = TEXT_WIDTH - SEEDS_WIDTH - stub_width
+def _across(sheet: Sheet) -> list[range]:
+    """The fewest runs of columns that fit the width of the text, and of those the most even."""
+    stubs = zip(sheet.stub, *(line.stub for line in sheet.lines), strict=True)
+    room = TEXT_WIDTH + GAP - sum(max(map(_width, texts)) + GAP for texts in stubs)
     widths = [_column_width(sheet, index) for index in range(len(sheet.columns))]
-    start, used = 0, 0.0
-    for index, width in enumerate(widths):
-        if index > start and used + width > room:
-            yield range(start, index)
+    fewest = len(_runs(widths, room))
+    while room > max(widths) and len(_runs(widths, room - GAP)) == fewest > 1:
+        room -= GAP
+    return _runs(widths, room)
+
+
+def _down(sheet: Sheet) -> Iterator[Sequence[Line]]:
+    """Runs of lines that fit a page. A line stays with the minor lines that qualify it."""
+    starts = [index for index, line in enumerate(sheet.lines) if not line.minor] + [len(sheet.lines)]
+    heights = [_height(sheet.lines[start:stop]) for start, stop in pairwise(starts)]
+    for run in _runs(heights, PAGE_LINES - _head_height(sheet.columns)):
+        yield sheet.lines[starts[run.start] : starts[run.stop]]
+
+
+def _runs(sizes: Sequence[float], room: float) -> list[range]:
+    runs, start, used = [], 0, 0.0
+    for index, size in enumerate(sizes):
+        if index > start and used + size > room:
+            runs.append(range(start, index))
             start, used = index, 0.0
-        used += width
-    yield range(start, len(widths))
+        used += size
+    return [*runs, range(start, len(sizes))]
+
+
+def _width(text: str) -> float:
+    return CHARACTER * min(len(text), CELL_CHARACTERS)
 
 
 def _column_width(sheet: Sheet, index: int) -> float:
     column = sheet.columns[index]
-    heading = [*_heading_lines(column.title), *_heading_lines(column.group)]
-    widths = [CHARACTER * 1.1 * len(text) for text in heading]
+    widths = [1.05 * _width(text) for text in (*_heading_lines(column.title), *_heading_lines(column.group))]
     for line in sheet.lines:
         field = line.fields[index]
-        text = len(field.text) * (SMALL_CHARACTER if line.minor else CHARACTER)
+        text = SMALL_CHARACTER * len(field.text) * 0.9 if line.minor else _width(field.text)
         widths.append(text + SMALL_CHARACTER * (len(field.detail) + len(field.marks)))
     return max(widths) + GAP
 
 
-def _down(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
-    """Runs of lines that fit a page. A line stays with the minor lines that qualify it."""
-    start = 0
-    for index, line in enumerate(lines):
-        if index - start >= PAGE_LINES - 6 and not line.minor:
-            yield lines[start:index]
-            start = index
-    yield lines[start:]
+def _height(lines: Sequence[Line]) -> float:
+    return sum(
+        max(len(_cell_lines(text)) for text in (*line.stub, *(field.text for field in line.fields)))
+        + 0.25 * line.starts_group
+        for line in lines
+    )
 
 
-def _tabular(sheet: Sheet, lines: Sequence[Line], columns: range, stub: Sequence[float]) -> list[str]:
-    source = [rf"\begin{{tabular}}{{@{{}}{'l' * len(stub)}r{'c' * len(columns)}@{{}}}}", r"\toprule"]
-    groups = [
-        (name, len(list(run))) for name, run in groupby(sheet.columns[index].group for index in columns)
-    ]
-    if any(name for name, _ in groups):
-        source += _group_headings(groups, len(stub) + 1)
-    titles = [_heading(sheet.columns[index].title) for index in columns]
-    source += [_row([*map(escape, sheet.stub), "seeds", *titles]), r"\midrule"]
+def _head_height(columns: Sequence[Column]) -> float:
+    return 2.5 + max(len(_heading_lines(column.title) + _heading_lines(column.group)) for column in columns)
+
+
+def _tabular(sheet: Sheet, lines: Sequence[Line], shown: range) -> Block:
+    columns = sheet.columns[shown.start : shown.stop]
+    source = [rf"\begin{{tabular}}{{@{{}}{'l' * len(sheet.stub)}{'c' * len(columns)}@{{}}}}", r"\toprule"]
+    if groups := spans(columns):
+        source += _group_headings(groups, len(sheet.stub))
+    source += [_row([*map(_cell, sheet.stub), *(_heading(column.title) for column in columns)]), r"\midrule"]
     for number, line in enumerate(lines):
-        cells = [*map(escape, line.stub), line.seeds, *(_field(line.fields[index]) for index in columns)]
+        cells = [*map(_cell, line.stub), *(_field(line.fields[index]) for index in shown)]
         if line.minor:
             cells = [cell and rf"{{\scriptsize {cell}}}" for cell in cells]
-        source.append(r"\addlinespace[2pt] " * (number > 0 and line.starts_group) + _row(cells))
-    return [*source, r"\bottomrule", r"\end{tabular}"]
+        source += [r"\addlinespace[2pt]"] * (number > 0 and line.starts_group) + [_row(cells)]
+    return Block([*source, r"\bottomrule", r"\end{tabular}"], _head_height(columns) + _height(lines))
 
 
 def _group_headings(groups: Sequence[tuple[str, int]], before: int) -> list[str]:
     cells, rules = [""] * before, ""
     for name, span in groups:
         cells.append(rf"\multicolumn{{{span}}}{{c}}{{{_heading(name)}}}")
-        rules += rf"\cmidrule(lr){{{before + 1}-{before + span}}}"
+        rules += rf"\cmidrule(lr){{{before + 1}-{before + span}}}" if name else ""
         before += span
     return [_row(cells), rules]
 
 
+def _cell_lines(text: str) -> list[str]:
+    return [text] if len(text) <= CELL_CHARACTERS else wrap(text, CELL_CHARACTERS)
+
+
 def _heading_lines(text: str) -> list[str]:
     tied = re.sub(" (?=[↑↓])", "\N{NO-BREAK SPACE}", text)
-    return wrap(tied, LONGEST_HEADING, break_long_words=False)
+    return [
+        part for line in wrap(tied, HEADING_CHARACTERS, break_long_words=False) for part in _cell_lines(line)
+    ]
+
+
+def _cell(text: str) -> str:
+    return _stacked(_cell_lines(text), "[t]{@{}l@{}}")
 
 
 def _heading(text: str) -> str:
-    lines = [escape(line) for line in _heading_lines(text)]
-    stacked = r"\\".join(lines)
-    return rf"\begin{{tabular}}[b]{{@{{}}c@{{}}}}{stacked}\end{{tabular}}" if len(lines) > 1 else stacked
+    return _stacked(_heading_lines(text), "[b]{@{}c@{}}")
+
+
+def _stacked(lines: Sequence[str], shape: str) -> str:
+    text = r"\\".join(map(escape, lines))
+    return rf"\begin{{tabular}}{shape}{text}\end{{tabular}}" if len(lines) > 1 else text
 
 
 def _field(field: Field) -> str:
-    text = _with_minus(field.text)
+    text = _cell(_typeset(field.text))
     text = rf"\textbf{{{text}}}" if field.bold else text
-    text += rf"\,{{\scriptsize {_with_minus(field.detail)}}}" if field.detail else ""
+    text += rf"\,{{\scriptsize {escape(_typeset(field.detail))}}}" if field.detail else ""
     return text + (rf"\textsuperscript{{{escape(field.marks)}}}" if field.marks else "")
 
 
-def _with_minus(text: str) -> str:
-    return escape(re.sub(r"(?<!\w)-(?=\d)", "\N{MINUS SIGN}", text).replace("± ", "±\N{THIN SPACE}"))
+def _typeset(numbers: str) -> str:
+    return re.sub(r"(?<!\w)-(?=\d)", "\N{MINUS SIGN}", numbers).replace("± ", "±\N{THIN SPACE}")
 
 
 def _row(cells: Sequence[str]) -> str:

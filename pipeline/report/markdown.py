@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 
-from pipeline.report.sheet import Field, Sheet
+from pipeline.report.sheet import Field, Line, Sheet
 
 # An underscore inside a word is never markup, nor is a bracket that no link follows.
 _MARKUP = re.compile(r"[\\`*|$~#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
@@ -13,9 +13,9 @@ _MARKUP = re.compile(r"[\\`*|$~#]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])")
 def markdown(sheet: Sheet) -> str:
     titles = [", ".join(filter(None, (column.group, column.title))) for column in sheet.columns]
     table = [
-        _row(map(_escape, [*sheet.stub, "seeds", *titles])),
-        _row(["---"] * len(sheet.stub) + ["---:"] * (1 + len(titles))),
-        *(_row([*map(_escape, line.stub), line.seeds, *map(_field, line.fields)]) for line in sheet.lines),
+        _row(map(_escape, [*sheet.stub, *titles])),
+        _row(["---"] * len(sheet.stub) + ["---:"] * len(titles)),
+        *map(_line, sheet.lines),
     ]
     footnotes = [f"<sup>{letter}</sup> {_escape(text)}" for letter, text in sheet.footnotes.items()]
     return (
@@ -25,6 +25,11 @@ def markdown(sheet: Sheet) -> str:
 
 def _escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+
+
+def _line(line: Line) -> str:
+    stub = [f"&emsp;*{name}*" if line.minor and name else _escape(name) for name in line.stub]
+    return _row([*stub, *map(_field, line.fields)])
 
 
 def _field(field: Field) -> str:

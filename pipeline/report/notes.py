@@ -26,17 +26,19 @@ def notes(analysis: Analysis) -> list[str]:
         _caveats(analysis),
         analysis.options.notes or (),
         _settings(analysis),
-        _metrics(analysis),
     )
-    return [text for sentences in paragraphs if (text := " ".join(sentences))]
+    return [*filter(None, map(" ".join, paragraphs)), *_metrics(analysis)]
 
 
 def _reading(analysis: Analysis) -> Iterator[str]:
     entries = analysis.entries
     if any(entry.margin is not None for entry in entries):
-        yield "Entries are means over seeds ± half the width of a 95% interval (Student's t)."
-    if any(len(entry.values) == 1 for entry in entries):
-        yield "An entry with one seed has no interval over seeds."
+        seeds = f"{analysis.seeds} seeds" if analysis.seeds else "seeds"
+        yield f"Entries are means over {seeds} ± half the width of a 95% interval (Student's t)."
+    elif analysis.seeds == 1:
+        yield "Each entry is of 1 seed, so there is no interval over seeds."
+    elif analysis.seeds:
+        yield f"Each entry is of {analysis.seeds} seeds."
     if any(entry.trained for entry in entries):
         yield "A model's seeds are its files, one for each training run."
     if any(entry.settings.get(FILE) and not entry.trained and entry.count > 1 for entry in entries):
@@ -61,7 +63,7 @@ def _bold(analysis: Analysis) -> Iterator[str]:
     if not comparison.bold:
         return
     within = [name(key) for key in comparison.within if key not in analysis.qualifiers]
-    best = f"the best across {_listed(map(name, comparison.across))}"
+    best = f"the best {_listed(map(name, comparison.across))}"
     best += f" for each {_listed(within)}" if within else ""
     if not comparison.p_values:
         yield (
@@ -121,13 +123,8 @@ def _metrics(analysis: Analysis) -> Iterator[str]:
     for metric, declared in analysis.declarations.items():
         entries = [entry for entry in analysis.entries if entry.metric == metric]
         options = ", ".join(_options(analysis, entries, f"metric.{metric}."))
-        if options or declared.summary:
-            titles = ", ".join(dict.fromkeys(map(title, entries)))
-            yield (
-                titles
-                + (f" [{options}]" if options else "")
-                + (f": {declared.summary}" if declared.summary else ".")
-            )
+        if text := f"{declared.summary} {f'({options})' if options else ''}".strip():
+            yield f"{', '.join(dict.fromkeys(map(title, entries)))}: {text}"
 
 
 def _options(analysis: Analysis, entries: Sequence[Entry], prefix: str) -> list[str]:

@@ -3,13 +3,12 @@
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pipeline.report.analysis import Analysis
 from pipeline.report.figures import Drawing
-from pipeline.report.sheet import Sheet
+from pipeline.report.sheet import Sheet, spans
 
 MOST_REMARKS = 20
 
@@ -22,11 +21,10 @@ def page(analysis: Analysis, sheet: Sheet, drawings: Sequence[Drawing]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    groups = [(name, len(list(run))) for name, run in groupby(column.group for column in sheet.columns)]
     warnings = Counter(warning for cell in analysis.cells for warning in cell.warnings)
     return environment.get_template("page.html").render(
         sheet=sheet,
-        groups=groups if any(name for name, _ in groups) else [],
+        groups=spans(sheet.columns),
         figures=[(drawing, b64encode(drawing.files["png"]).decode()) for drawing in drawings],
         warnings=warnings.most_common(MOST_REMARKS),
         unlisted=max(0, len(warnings) - MOST_REMARKS),

@@ -86,11 +86,12 @@ def gap(analysis: Analysis) -> Captioned:
     if not (tables := models.matrices("mi_matrix")):
         return None
     figure, panels = _grid(len(tables) + 1)
-    top = 1.08 * max(float(table.values[:, 0].max()) for table in tables.values())
+    top = 1.12 * max(float(table.values[:, 0].max()) for table in tables.values())
     for index, (axes, (name, table)) in enumerate(zip(panels, tables.items(), strict=False)):
         _ranking(axes, table, style.series_style(index)["color"])
         axes.set(title=_heading(name), ylim=(0, top or 1))
-    _bars(panels[-1], {name: models.terms(name, "mig") for name in tables}, "MIG per factor")
+    if handles := _bars(panels[-1], {name: models.terms(name, "mig") for name in tables}, "MIG per factor"):
+        style.legend_below(figure, handles, list(tables))
     return figure, (
         "Latents ranked by their information about one factor, for the first seed, and the gap between the "
         f"first two. MIG is that gap, normalised and averaged over the factors. {BARS}{models.scope}"
@@ -106,6 +107,7 @@ def importance(analysis: Analysis) -> Captioned:
     _heatmaps(figure, panels[:-1], tables, "importance")
     series = {name: values for name, score in scores.items() if (values := models.means(score))}
     style.legend_below(figure, _bars(panels[-1], series, "D and C"), list(series))
+    panels[-1].set_ylabel("score")
     return figure, f"DCI's importance of each latent to each factor, for the first seed. {BARS}{models.scope}"
 
 
@@ -178,7 +180,7 @@ def _ranking(axes: Axes, table: Table, colour: str) -> None:
         1, heights[:2].mean(), (heights[0] - heights[1]) / 2, color="black", capsize=2, linewidth=0.8
     )
     text = f"gap {heights[0] - heights[1]:.2f}"
-    axes.annotate(text, (1.5, heights[0]), size=7, va="center", annotation_clip=False)
+    axes.annotate(text, (1, heights[0]), (0, 3), textcoords="offset points", size=7, ha="center")
     axes.set_ylabel(f"MI with {style.label(table.columns[0], 16)} (nats)")
 
 

@@ -27,7 +27,7 @@ from pipeline.report.keys import (
 )
 
 MOST_PANELS, MOST_CURVES, MOST_POINTS, MOST_OVERLAID = 12, 12, 40, 4
-MARGIN_TEXT = "95% interval over seeds"
+LEAST_SPAN = 0.05  # of a curve's axis, so that a flat score looks flat
 _LEVELS = {"chance": {"marker": "x"}, "ideal": {"marker": "+"}}
 
 
@@ -102,6 +102,7 @@ def _drawn(panels: Sequence[Panel], published: Mapping[Entry, float]) -> Figure:
         axes = figure.add_subplot(down, across, index + 1)
         axes.set_title(fill(style.label(panel.title), 22 if across > 2 else 44))
         if panel.along:
+            axes.set_ylabel("score" if len(panels) == 1 else "")
             legend |= _curves(axes, panel, curves, published)
         else:
             named = index % across == 0 or bool(panels[index - 1].along)
@@ -134,9 +135,13 @@ def _curves(axes: Axes, panel: Panel, order: list[str], published: Mapping[Entry
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=all(isinstance(x, int) for x in seen)))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=all(isinstance(x, int) for x in seen))
+        )
+    low, high = axes.get_ylim()
+    padding = max(0, LEAST_SPAN - (high - low)) / 2
+    axes.set(xlabel=panel.along_name, ylim=(low - padding, high + padding))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.set_xlabel(panel.along_name)
     return legend | extras
 
 
@@ -153,13 +158,17 @@ def _points(
     if np.isfinite(lows).any():
         legend["95% evaluation interval"] = axes.hlines(rows, lows, highs, color="#bbbbbb", linewidth=5)
     if np.isfinite(margins).any():
-        legend[MARGIN_TEXT] = axes.hlines(rows, means - margins, means + margins, color=style.COLOURS[0])
+        legend["95% interval over seeds"] = axes.hlines(
+            rows, means - margins, means + margins, color=style.COLOURS[0]
+        )
     axes.plot(means, rows, linestyle="", **style.series_style(0))
     for level, values, mark in _references(entries, published):
         legend[level] = axes.plot(values, rows, **mark)[0]
     style.name_ticks(axes, "y", order)
     axes.tick_params(axis="y", labelleft=named, length=0)
     axes.set_ylim(len(order) - 0.5, -0.5)
+    # The whole range, or a difference in the third decimal place would fill the panel.
+    axes.update_datalim([(0, 0), (entries[0].declared.high or 0, 0)])
     axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     axes.grid(axis="y", color="#eeeeee", linewidth=0.6)
     axes.set_axisbelow(True)
@@ -228,5 +237,5 @@ def _tiles(shades: Any, means: Any, rows: Sequence[str], columns: Sequence[str],
     if usual:
         axes.set_title(f"Unless stated: {usual}", wrap=True)
     bar = figure.colorbar(image, ax=axes, ticks=[0, 1], shrink=min(1, 2.5 / height), aspect=25)
-    bar.set_ticklabels(["worst", "best"])
+    bar.set_ticklabels(["worse", "better"])
     return figure

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, product
+from itertools import count, groupby, product
 from string import ascii_lowercase
 
 from pipeline.report.analysis import Analysis
@@ -27,7 +27,6 @@ class Field:
 class Line:
     stub: list[str]
     fields: list[Field]
-    seeds: str = ""
     minor: bool = False  # it qualifies the line above
     starts_group: bool = False
 
@@ -72,6 +71,7 @@ def build_sheet(analysis: Analysis) -> Sheet:
         for entry in analysis.entries
     }
     rows, columns = in_order(row for row, _ in grid), in_order(column for _, column in grid)
+    counted = analysis.seeds is None  # otherwise the notes give the one number of seeds
     footnotes, lines = _Footnotes(), []
     for previous, row in zip([rows[0], *rows], rows, strict=False):
         entries = [grid.get((row, column)) for column in columns]
@@ -80,17 +80,24 @@ def build_sheet(analysis: Analysis) -> Sheet:
         ]
         seeds = max(entry.count for entry in entries if entry)
         fields = [_field(entry, seeds, analysis, footnotes) for entry in entries]
-        lines.append(Line(stub, fields, str(seeds), starts_group=len(row) > 1 and row[0] != previous[0]))
-        lines += _calibration_lines(entries, len(stub), analysis.options.digits)
+        new_group = len(row) > 1 and row[0] != previous[0]
+        lines.append(Line(stub, [Field(str(seeds))] * counted + fields, starts_group=new_group))
+        lines += _calibration_lines([None] * counted + entries, len(stub), analysis.options.digits)
     return Sheet(
         "+".join(results.name for results in analysis.results),
         caption(analysis),
         [analysis.names.key(key) for key in analysis.rows] or [""],
-        [_column(analysis, column) for column in columns],
+        [Column("seeds")] * counted + [_column(analysis, column) for column in columns],
         lines,
         {letter: reason for reason, letter in footnotes.letters.items()},
         notes(analysis),
     )
+
+
+def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """Each shared heading and how many columns it covers; empty when there are none."""
+    groups = [column.group for column in columns]
+    return [(name, len(list(run))) for name, run in groupby(groups)] if any(groups) else []
 
 
 def _score_headings(analysis: Analysis) -> dict[Entry, str]:

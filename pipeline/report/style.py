@@ -105,11 +105,14 @@ def name_ticks(axes: Axes, along: str, names: Sequence[str], most: int = MOST_TI
 
 def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     """Explicit names, since Matplotlib hides a series whose own label starts with an underscore."""
-    across = max(1, int(figure.get_figwidth() / (label_inches(names) + 0.55)))
+    widths = sorted((label_inches([name]) + 0.45 for name in names), reverse=True)
+    across = max(1, int((np.cumsum(widths) <= figure.get_figwidth()).sum()))
     lines = -(-len(names) // across)
     figure.set_figheight(figure.get_figheight() + 0.17 * lines)
     labels = ["\u200b" * name.startswith("_") + label(name) for name in names]
-    figure.legend(handles, labels, loc="outside lower center", ncols=-(-len(names) // lines))
+    figure.legend(
+        handles, labels, loc="outside lower center", ncols=-(-len(names) // lines), columnspacing=1.2
+    )
 
 
 def heatmap(
