@@ -1,15 +1,20 @@
 import pytest
 
-from tests.parity.entries import ENTRIES, LEFT_OUT
+from pipeline.metrics import catalogue
+from tests.parity.entries import CALLS, ENTRIES, LEFT_OUT
 from tests.parity.page import PAGE, comparison
 
-COSTLY = ("p1/disentanglement_lib/dci_gbt", "p1/infomec", "p1/ubisoft/explicitness")
+
+def marks(entry):
+    """Fitted metrics are quick only on p2, which has the fewest classes."""
+    costly = entry.dataset != "p2" and catalogue()[CALLS[entry.peer][entry.name].metric].fitted
+    return [pytest.mark.slow] if costly else []
 
 
 @pytest.mark.parametrize(
     "entry",
     [
-        pytest.param(entry, id=str(entry), marks=[pytest.mark.slow] * str(entry).startswith(COSTLY))
+        pytest.param(entry, id=str(entry), marks=marks(entry))
         for entry in ENTRIES
         if str(entry) not in LEFT_OUT
     ],

@@ -1,0 +1,234 @@
+"""What every metric in the catalogue must do. A new metric is tested here without being named."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from omegaconf import OmegaConf
+
+from pipeline.core import Context, Factors, Representation, Simulator
+from pipeline.core.options import parameters
+from pipeline.encoders.planted import Chance, Ideal
+from pipeline.evaluation.library import requests_for
+from pipeline.evaluation.protocols import PROTOCOLS
+from pipeline.evaluation.run import run_requests
+from pipeline.metrics import bundles, catalogue
+from pipeline.worlds.strategy_task import StrategyTask
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+ROWS, SIZES = 240, np.array([3, 4, 5])
+STRATEGY = bundles()["strategy"]
+OF_LATENTS = [name for name in catalogue() if name not in STRATEGY]
+# Fewer examples and trees than the defaults, which no contract depends on.
+SMALL = {"train_examples": 90, "test_examples": 90, "batch_size": 32, "trees": 10}
+
+# Scores that noise can match, with the words by which the metric's blind spot must admit it.
+BLIND_TO_NOISE = {
+    "uc": "noise",
+    "total_correlation": "Noise",
+    "wasserstein_correlation": "Noise",
+    "latent_mutual_information": "Noise",
+    "smoothness": "flat",
+    "dci_explicitness": "noise",
+    "downstream_efficiency": "useless",
+}
+
+every_protocol = pytest.mark.parametrize(
+    "protocol",
+    [pytest.param(name, marks=[] if name == "default" else pytest.mark.slow) for name in PROTOCOLS],
+)
+
+
+def sample(rows, rng):
+    return rng.integers(SIZES, size=(rows, len(SIZES))).astype(float)
+
+
+def perfect(factors, rng):
+    """A latent per factor, and a collapsed one."""
+    signal = np.column_stack([factors, np.zeros(len(factors))])
+    return signal + 0.01 * rng.standard_normal(signal.shape)
+
+
+def noise(factors, rng):
+    return rng.standard_normal((len(factors), len(SIZES) + 1))
+
+
+def tangled(factors, rng):
+    """Middling on every metric, and exact in float32."""
+    mixing = np.array([[1, 0.4, 0, 0.3], [0.3, 1, 0.2, 0.5], [0, 0.1, 1, 0.2]])
+    return (factors @ mixing + 0.3 * noise(factors, rng)).astype(np.float32).astype(float)
+
+
+ORDER = np.array([2, 3, 0, 1])
+
+CODES = {
+    "perfect": perfect,
+    "noise": noise,
+    "tangled": tangled,
+    "reordered": lambda factors, rng: tangled(factors, rng)[:, ORDER],
+    "float32": lambda factors, rng: np.asfortranarray(tangled(factors, rng), dtype=np.float32),
+}
+DECODERS = {"reordered": lambda latents: latents[:, ORDER.argsort()[:3]], "noise": lambda z: 0 * z[:, :3]}
+
+
+def simulated(code):
+    """A representation with everything that a metric of latents may need."""
+    factors, encode = sample(ROWS, np.random.default_rng(0)), CODES[code]
+
+    def member(seed, **extras):
+        latents = encode(factors, np.random.default_rng(seed))
+        return Representation.of(latents, factors.astype(np.int8) if code == "float32" else factors, **extras)
+
+    return member(
+        1,
+        simulator=Simulator(sample, encode),
+        inputs=factors,
+        decode=DECODERS.get(code, lambda latents: latents[:, :3]),
+        peers=lambda count: [member(2 + seed) for seed in range(count)],
+    )
+
+
+@cache
+def strategies(encoder):
+    return StrategyTask(training_instances=20, instances=4).represent(encoder, ROWS, 0)
+
+
+def run(name, data, protocol="default", threads=1, **options):
+    small = {key: value for key, value in SMALL.items() if key in parameters(catalogue()[name].compute)}
+    return run_requests(Context(data, threads=threads), requests_for({name: small | options}, protocol))
+
+
+@cache
+def report(name, code, protocol):
+    return run(name, simulated(code), protocol)
+
+
+def assert_accounted_for(name, found):
+    """Each declared score is a number in its range, a word, or a skip with a reason."""
+    rescaled = found.options[name].get("rescale")  # a guess is moved to 0, and worse falls below
+    assert [row.score for row in found.rows] == list(catalogue()[name].scores)
+    for row in found.rows:
+        declared = catalogue()[name].scores[row.score]
+        if row.status == "skipped":
+            assert row.reason
+            assert "its formula gives" not in row.reason, (
+                "a NaN or infinity was caught only by the safety net"
+            )
+        elif declared.word:
+            assert row.label
+        else:
+            low = -math.inf if declared.low is None else -1 if rescaled else declared.low
+            high = math.inf if declared.high is None else declared.high
+            assert low - 1e-9 <= row.value <= high + 1e-9, row
+
+
+@pytest.mark.parametrize("name", catalogue())
+def test_declaration_is_complete_and_the_yaml_lists_its_options(name):
+    metric = catalogue()[name]
+    assert all([metric.summary, metric.blind_spot, metric.reference, metric.compute.__doc__, metric.needs])
+    config = OmegaConf.load(Path(__file__).parents[1] / "conf" / "metric" / f"{name}.yaml")
+    assert OmegaConf.to_container(config) == {name: dict.fromkeys(parameters(metric.compute))}
+
+
+@every_protocol
+@pytest.mark.parametrize("name", OF_LATENTS)
+class TestMetricsOfLatents:
+    def test_scores_are_in_range(self, name, protocol):
+        assert not report(name, "tangled", protocol).skipped
+        for code in ("perfect", "tangled", "noise"):
+            assert_accounted_for(name, report(name, code, protocol))
+
+    def test_a_rerun_on_more_threads_is_identical_and_leaves_the_input_alone(self, name, protocol):
+        data = simulated("tangled")
+        assert run(name, data, protocol, threads=2).scores == report(name, "tangled", protocol).scores
+        fresh = simulated("tangled")
+        np.testing.assert_array_equal(data.latents, fresh.latents)
+        np.testing.assert_array_equal(data.factors.values, fresh.factors.values)
+        np.testing.assert_array_equal(data.inputs, fresh.inputs)
+
+    @pytest.mark.parametrize("code", ["reordered", "float32"])
+    def test_column_order_and_dtype_do_not_matter(self, name, protocol, code):
+        expected = report(name, "tangled", protocol).scores
+        assert report(name, code, protocol).scores == pytest.approx(expected, abs=1e-9)
+
+    def test_the_order_of_stored_factors_does_not_matter(self, name, protocol):
+        data = replace(simulated("tangled"), simulator=None, decode=None)
+        reordered = replace(data, factors=Factors.of(data.factors.values[:, [2, 0, 1]]))
+        # A fitted model draws other random numbers for each factor.
+        tolerance = 0.05 if catalogue()[name].fitted else 1e-9
+        expected = run(name, data, protocol).scores
+        assert run(name, reordered, protocol).scores == pytest.approx(expected, abs=tolerance)
+
+    def test_a_perfect_code_beats_noise_or_the_blind_spot_says_why_not(self, name, protocol):
+        metric = catalogue()[name]
+        good, bad = (report(name, code, protocol).scores for code in ("perfect", "noise"))
+        for score, declared in metric.scores.items():
+            if score in BLIND_TO_NOISE:
+                assert BLIND_TO_NOISE[score] in metric.blind_spot
+            elif declared.better and score in bad:
+                assert (good[score] - bad[score]) * (1 if declared.better == "higher" else -1) > 0.01, score
+
+
+@pytest.mark.parametrize("name", STRATEGY)
+def test_strategy_metrics_are_in_range_repeatable_and_prefer_the_ideal_model(name):
+    good, bad = run(name, strategies(Ideal())), run(name, strategies(Chance()))
+    assert_accounted_for(name, good)
+    assert_accounted_for(name, bad)
+    assert run(name, strategies(Chance()), threads=2).rows == bad.rows
+    assert (good.scores, good.labels) != (bad.scores, bad.labels)
+    for score, declared in catalogue()[name].scores.items():
+        if declared.headline and declared.better and score in good.scores and score in bad.scores:
+            assert (good.scores[score] - bad.scores[score]) * (1 if declared.better == "higher" else -1) >= 0
+
+
+@pytest.mark.parametrize("name", catalogue())
+def test_a_missing_need_is_a_skip_with_its_reason(name):
+    data = strategies(Ideal()) if name in STRATEGY else simulated("tangled")
+    for need in catalogue()[name].needs:
+        assert run(name, replace(data, **{need.holder: None})).skipped == {name: need.reason}
+
+
+def _one_rare_class(latents, factors):
+    factors[0, 0], factors[-1, 1] = 9, 9
+    return latents, factors
+
+
+def _text(latents, factors):
+    return latents, np.char.add("class ", factors.astype(int).astype(str))
+
+
+DEGENERATE = {
+    "one latent": lambda z, f: (z[:, :1], f),
+    "fewer latents than factors": lambda z, f: (z[:, :2], f),
+    "one factor": lambda z, f: (z, f[:, :1]),
+    "a constant latent": lambda z, f: (np.column_stack([np.full(len(z), 0.1), z]), f),
+    "only constant latents": lambda z, f: (np.full_like(z, 0.1), f),
+    "duplicated latents": lambda z, f: (np.hstack([z, z]), f),
+    "tied latents": lambda z, f: (np.sign(z - 1), f),
+    "the factors themselves": lambda z, f: (f, f),
+    "duplicated factors": lambda z, f: (z, f[:, [0, 0, 1]]),
+    "a class missing from a split": _one_rare_class,
+    "text factors": _text,
+    "continuous factors": lambda z, f: (z, f + z[:, 3:] / 10),
+    "two rows": lambda z, f: (z[:2], np.array([[0, 1], [1, 0]])),
+    "seven rows": lambda z, f: (z[:7], f[:7]),
+    "more latents than rows": lambda z, f: (np.random.default_rng(0).random((24, 40)), f[:24]),
+    "huge latents": lambda z, f: (z * 1e15, f),
+    "tiny latents": lambda z, f: (z * 1e-15, f),
+}
+
+
+@every_protocol
+@pytest.mark.parametrize("case", DEGENERATE)
+@pytest.mark.parametrize("name", OF_LATENTS)
+def test_degenerate_input_gives_a_value_or_a_reason(name, case, protocol):
+    rng = np.random.default_rng(0)
+    factors = sample(60, rng)
+    latents, factors = DEGENERATE[case](tangled(factors, rng), factors)
+    data = Representation.of(latents, factors)
+    data = replace(data, inputs=latents, decode=lambda moved: moved, peers=lambda count, own=data: [own])
+    assert_accounted_for(name, run(name, data, protocol))
