@@ -58,7 +58,8 @@ def revision() -> str | None:
 
 def source_files(objects: Iterable[Any]) -> list[Path]:
     """The files that define those of `objects` that are the user's own."""
-    files = (getattr(sys.modules.get(item.__module__), "__file__", None) for item in objects)
+    modules = (item.__module__ for item in objects if item.__module__ not in ("abc", "typing"))
+    files = (getattr(sys.modules.get(module), "__file__", None) for module in modules)
     return [Path(file) for file in files if file and PACKAGE not in Path(file).resolve().parents]
 
 

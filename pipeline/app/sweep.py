@@ -82,7 +82,7 @@ def _start_folder(results: Results, *, changing: bool) -> None:
     if changing:  # they would show the numbers of another table
         shutil.rmtree(results.folder / REPORT_FOLDER, ignore_errors=True)
         (results.folder / SUMMARY_FIGURE).unlink(missing_ok=True)
-    clear_unfinished(results.folder)
+    clear_unfinished(results.folder, {cell.id for cell in results.manifest.cells})
     write_manifest(results.folder, results.manifest)
     write_results(results)
 

@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -94,12 +94,14 @@ def staged(folder: Path) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
 
 
-def clear_unfinished(results_folder: Path) -> list[str]:
-    """Removes what killed workers left half written, and returns the ids of their cells."""
-    leftovers = sorted((results_folder / "cells").glob(".*.tmp"))
-    for folder in leftovers:
-        shutil.rmtree(folder, ignore_errors=True)
-    return list(dict.fromkeys(folder.name.split(".")[1] for folder in leftovers))
+def clear_unfinished(results_folder: Path, cell_ids: Container[str]) -> set[str]:
+    """Removes what killed workers left half written of these cells, and says which those were."""
+    cleared = set()
+    for folder in results_folder.glob("cells/.*.tmp"):
+        if (cell_id := folder.name.split(".")[1]) in cell_ids:
+            shutil.rmtree(folder, ignore_errors=True)
+            cleared.add(cell_id)
+    return cleared
 
 
 def write_result(folder: Path, result: CellResult) -> None:

@@ -44,7 +44,7 @@ def results_folder(name: str) -> Path:
     path = Path(name)
     name = path.name if path.parent == OUTPUTS else name
     if name not in stored_names():
-        raise unknown_name(f"name in {OUTPUTS}/:", name, stored_names())
+        raise unknown_name("results name", name, stored_names())
     return OUTPUTS / name
 
 

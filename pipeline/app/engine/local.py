@@ -40,7 +40,7 @@ def run_on_workers(jobs: Sequence[Job], cores: int) -> Stream:
                     del waiting[result.cell.id]
                 yield result
         except BrokenProcessPool:
-            in_flight = clear_unfinished(Path(batch[0].results_folder))
+            in_flight = clear_unfinished(Path(batch[0].results_folder), waiting)
             # joblib drops the results that it had not handed over, but they are on disk.
             for job in (job for job in batch if job.cell.id in waiting):
                 if result := job.stored() or (job.failure(DIED) if len(batch) == 1 else None):

@@ -1,7 +1,7 @@
 """Validates configs and gives each cell the identity under which its result is stored."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from pipeline.app import provenance
 from pipeline.app.building import TARGET, build_encoder, build_requests, build_world, options_of
 from pipeline.app.planning.configs import Point
 from pipeline.app.planning.settings import CellSettings, section
-from pipeline.core import InputError, Metric
+from pipeline.core import InputError
 from pipeline.store.cells import Cell, dotted
 from pipeline.store.files import as_text
 from pipeline.store.manifest import Declaration
@@ -34,7 +34,7 @@ class CellList:
 
     def add(self, point: Point) -> None:
         given = point.config
-        names = [str(point.composition.choices[group]) for group in ("world", "encoder")]
+        names = [_chosen(point, group) for group in ("world", "encoder")]
         settings = section(CellSettings, given)
         pair, pair_digest, sampled = self._once(self._pair, names, given.get("world"), given.get("encoder"))
         metrics, asked, metric_digest = self._once(
@@ -94,7 +94,7 @@ class CellList:
                 key: value if key in chosen else None for key, value in request.options.items()
             }
             self.declarations[request.name] = Declaration.of(request.metric)
-        files = provenance.source_files(_functions(request.metric for request in requests))
+        files = provenance.source_files(request.metric.compute for request in requests)
         return _storable(resolved), asked, self._once(self._contents, files)
 
     def _contents(self, files: Sequence[Path]) -> str:
@@ -111,8 +111,10 @@ class CellList:
         return provenance.digest([[self.inputs[str(path)] for path in paths], packages])
 
 
-def _functions(metrics: Iterable[Metric]) -> list[Callable[..., Any]]:
-    return [metric.compute for metric in metrics]
+def _chosen(point: Point, group: str) -> str:
+    if not (name := point.composition.choices.get(group)):
+        raise InputError(f"A cell has exactly one {group}. To compare several, sweep them: -m {group}=a,b")
+    return str(name)
 
 
 def _shown(path: Path) -> Path:
