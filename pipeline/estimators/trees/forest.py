@@ -14,17 +14,27 @@ from pipeline.core.arrays import Array
 from pipeline.core.seeds import stream
 from pipeline.core.threads import thread_map
 from pipeline.estimators.trees.compiled import choose_latent, kernel, presorted, routine
-from pipeline.estimators.trees.impurity import Sample, best_gini_cut, best_variance_cut, summarise_node
+from pipeline.estimators.trees.impurity import Sample, gini_gains, summarise_node, variance_gains
 
-TREES_PER_TASK = 5
+TREES_PER_TASK = 10
+
+
+class Problem(NamedTuple):
+    values: Array  # (latents, rows)
+    order: Array  # (latents, rows): row numbers by rising value
+    target: Array
+    classify: bool
+    query: Array  # (query rows, latents)
+    limits: Array  # the rising depths at which the trees are read
 
 
 class Scratch(NamedTuple):
+    weight: Array
     orders: Array  # (2, latents, rows + 1): a node reads one half, and writes its children to the other
     visitors: Array  # query row numbers, of which each node has a stretch too
     waiting: Array  # a stack of nodes
-    gains: Array  # per latent, at the node being split
-    cuts: Array
+    gains: Array  # (latents, rows): of every cut of the node being split
+    best: Array  # each latent's largest
     sums: Array  # the node's weight per class, or its one weighted sum
     left_sums: Array
 
@@ -33,32 +43,20 @@ def forest(
     train: Array, target: Array, query: Array, trees: int, depths: Sequence[int], seed: int, threads: int
 ) -> tuple[Array, Array]:
     """Importances (depths, latents) and outputs (depths, query rows, classes or 1); integers are classes."""
-    values, order = presorted(train)
-    latents, rows = values.shape
+    rows, latents = train.shape
     classify = target.dtype.kind == "i"
     columns = int(target.max()) + 1 if classify else 1
-    target, limits = target.astype(np.float64), np.array(depths)
+    problem = Problem(*presorted(train), target.astype(np.float64), classify, query, np.array(depths))
 
     def grow(first: int) -> tuple[Array, Array]:
-        rng, scratch = stream(seed, first), _scratch(latents, rows, len(query), columns)
-        shares, outputs = np.zeros((len(depths), latents)), np.zeros((len(depths), len(query), columns))
-        for _ in range(min(TREES_PER_TASK, trees - first)):
-            weight = np.bincount(rng.integers(rows, size=rows), minlength=rows).astype(np.float64)
-            credit = np.zeros_like(shares)
-            _grow(
-                values,
-                order,
-                Sample(target, weight, classify),
-                query,
-                limits,
-                rng.random(rows),
-                scratch,
-                credit,
-                outputs,
-            )
-            credit = credit.cumsum(axis=0)
-            shares += credit / np.maximum(credit.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        return shares, outputs
+        rng, count = stream(seed, first), min(TREES_PER_TASK, trees - first)
+        draws, luck = rng.integers(rows, size=(count, rows), dtype=np.uint32), rng.random((count, rows))
+        credit = np.zeros((count, len(depths), latents))
+        outputs = np.zeros((len(depths), len(query), columns))
+        _grow_trees(problem, draws, luck, _scratch(latents, rows, len(query), columns), credit, outputs)
+        credit = credit.cumsum(axis=1)
+        shares = credit / np.maximum(credit.sum(axis=2, keepdims=True), np.finfo(float).tiny)
+        return shares.sum(axis=0), outputs
 
     importance = outputs = np.zeros(())
     tasks = range(0, trees, TREES_PER_TASK)
@@ -70,32 +68,48 @@ def forest(
 
 def _scratch(latents: int, rows: int, queries: int, columns: int) -> Scratch:
     return Scratch(
+        weight=np.empty(rows),
         orders=np.empty((2, latents, rows + 1), np.uint32),
         visitors=np.arange(queries, dtype=np.uint32),
         waiting=np.empty((rows + 1, 6), np.int64),
-        gains=np.empty(latents),
-        cuts=np.empty(latents, np.int64),
+        gains=np.empty((latents, rows)),
+        best=np.empty(latents),
         sums=np.empty(columns),
         left_sums=np.empty(columns),
     )
 
 
 @kernel
-def _grow(
-    values: Array,
-    full_order: Array,
-    sample: Sample,
-    query: Array,
-    limits: Array,
-    luck: Array,
-    scratch: Scratch,
-    credit: Array,
-    outputs: Array,
+def _grow_trees(
+    problem: Problem, draws: Array, luck: Array, scratch: Scratch, credit: Array, outputs: Array
 ) -> None:
+    for tree in range(len(draws)):
+        drawn = _bootstrap(draws[tree], problem.order, scratch.weight, scratch.orders[0])
+        _grow(problem, drawn, luck[tree], scratch, credit[tree], outputs)
+
+
+@routine
+def _bootstrap(draws: Array, order: Array, weight: Array, kept: Array) -> int:
+    """Weighs each row by its draws, keeps the drawn ones in each latent's order, and counts them."""
+    weight[:] = 0.0
+    for row in draws:
+        weight[row] += 1
+    count = 0
+    for latent in range(len(order)):
+        count = 0
+        for row in order[latent]:
+            kept[latent, uint64(count)] = row
+            count += weight[row] > 0
+    return count
+
+
+@routine
+def _grow(problem: Problem, drawn: int, luck: Array, scratch: Scratch, credit: Array, outputs: Array) -> None:
     """Grows one tree. For each depth limit, adds its predictions and its gains since the limit before."""
-    orders, visitors, waiting, gains, cuts, sums, left_sums = scratch
-    height = _push(waiting, 0, (0, _keep_drawn(full_order, sample.weight, orders[0]), 0, len(query), 0, 0))
-    splits = 0
+    values, _, target, classify, query, limits = problem
+    weight, orders, visitors, waiting, gains, best, sums, left_sums = scratch
+    sample = Sample(target, weight, classify)
+    height, splits = _push(waiting, 0, (0, drawn, 0, len(query), 0, 0)), 0
     while height:
         height -= 1
         start, stop, first, last, depth, limit = waiting[height]
@@ -105,15 +119,15 @@ def _grow(
         if not pure and next_limit < len(limits):
             for j in range(len(values)):
                 rows = order[j, start:stop]
-                if sample.classify:
-                    gains[j], cuts[j] = best_gini_cut(rows, values[j], sample, total, sums, left_sums)
+                if classify:
+                    best[j] = gini_gains(rows, values[j], sample, total, sums, left_sums, gains[j])
                 else:
-                    gains[j], cuts[j] = best_variance_cut(rows, values[j], sample, total, sums[0])
-            latent = choose_latent(gains, luck[splits], credit[next_limit])
+                    best[j] = variance_gains(rows, values[j], sample, total, sums[0], gains[j])
+            latent = choose_latent(best, luck[splits], credit[next_limit])
         for reached in range(limit, len(limits) if latent < 0 else next_limit):
             _predict(visitors[first:last], sums, total, outputs[reached])
         if latent >= 0:
-            middle = start + cuts[latent]
+            middle = start + 1 + _find(gains[latent], best[latent])
             below, above = values[latent, order[latent, middle - 1]], values[latent, order[latent, middle]]
             _split_rows(order, orders[(depth + 1) & 1], start, middle, stop, values[latent], below)
             border = first + _split_visitors(visitors[first:last], query, latent, below / 2.0 + above / 2.0)
@@ -123,21 +137,20 @@ def _grow(
 
 
 @routine
-def _push(stack: Array, height: int, node: tuple[int, ...]) -> int:
+def _push(stack: Array, height: int, node: tuple[int, int, int, int, int, int]) -> int:
+    """Adds a node, unless it is a single row that no query reaches."""
     for field in range(len(node)):
-        stack[height, field] = node[field]
-    return height + 1
+        stack[uint64(height), field] = node[field]
+    start, stop, first, last, _, _ = node
+    return height + ((stop - start > 1) | (last > first))
 
 
 @routine
-def _keep_drawn(order: Array, weight: Array, kept: Array) -> int:
-    count = 0
-    for latent in range(len(order)):
-        count = 0
-        for row in order[latent]:
-            kept[latent, uint64(count)] = row
-            count += weight[row] > 0
-    return count
+def _find(gains: Array, best: float) -> int:
+    index = 0
+    while gains[uint64(index)] < best:
+        index += 1
+    return index
 
 
 @routine
@@ -153,7 +166,7 @@ def _split_rows(
     source: Array, result: Array, start: int, middle: int, stop: int, value: Array, largest_left: float
 ) -> None:
     """Partitions the stretch of every latent's order, keeping each side sorted."""
-    for latent in range(len(source)):
+    for latent in range(len(source) if stop - start > 2 else 1):  # two leaves are read from one order only
         left, right = start, middle
         for row in source[latent, start:stop]:
             goes_left = value[row] <= largest_left

@@ -1,4 +1,4 @@
-"""The best cut of a forest's node along one latent, by squared error or by Gini impurity."""
+"""What each cut of a forest's node along one latent gains, by squared error or by Gini impurity."""
 
 from typing import NamedTuple
 
@@ -33,35 +33,37 @@ def summarise_node(rows: Array, sample: Sample, sums: Array) -> tuple[float, boo
 
 
 @routine
-def best_variance_cut(
-    rows: Array, value: Array, sample: Sample, total: float, summed: float
-) -> tuple[float, int]:
-    """The largest fall in squared error (negative if there is no cut), and how many sorted rows go left."""
+def variance_gains(
+    rows: Array, value: Array, sample: Sample, total: float, summed: float, gains: Array
+) -> float:
+    """Fills in the fall in squared error for a cut after each sorted row, and returns the largest.
+
+    It is -1 between equal values. Tracking the best cut here would cost a mispredicted branch every few rows.
+    """
     target, weight, _ = sample
-    best, cut, left, left_sum = -1.0, 0, 0.0, 0.0
+    best, left, left_sum = -1.0, 0.0, 0.0
     for index in range(len(rows) - 1):
         row = rows[index]
         left += weight[row]
         left_sum += weight[row] * target[row]
         excess = left_sum * total - summed * left
-        gain = excess * excess / (left * (total - left))
-        if value[row] < value[rows[index + 1]]:
-            cut = index + 1 if gain > best else cut
-            best = gain if gain > best else best
-    return best / total, cut
+        gain = excess * excess / (left * (total - left) * total)
+        gains[index] = gain = gain if value[row] < value[rows[index + 1]] else -1.0
+        best = gain if gain > best else best
+    return best
 
 
 @routine
-def best_gini_cut(
-    rows: Array, value: Array, sample: Sample, total: float, sums: Array, left_sums: Array
-) -> tuple[float, int]:
+def gini_gains(
+    rows: Array, value: Array, sample: Sample, total: float, sums: Array, left_sums: Array, gains: Array
+) -> float:
     """The same for Gini impurity. Each side's sum of squared class weights is kept up to date row by row."""
     target, weight, _ = sample
     squares = 0.0
     for label in range(len(sums)):
         squares += sums[label] * sums[label]
         left_sums[label] = 0.0
-    best, cut, left, left_squares, right_squares = -1.0, 0, 0.0, 0.0, squares
+    best, left, left_squares, right_squares = -1.0, 0.0, 0.0, squares
     for index in range(len(rows) - 1):
         row = rows[index]
         label, moved = uint64(target[row]), weight[row]
@@ -69,7 +71,7 @@ def best_gini_cut(
         left_squares += moved * (2 * left_sums[label] + moved)
         right_squares -= moved * (2 * (sums[label] - left_sums[label]) - moved)
         left_sums[label] += moved
-        purity = left_squares / left + right_squares / (total - left)
-        if purity > best and value[row] < value[rows[index + 1]]:
-            best, cut = purity, index + 1
-    return (max(best - squares / total, 0.0) if cut else -1.0), cut
+        gain = abs(left_squares / left + right_squares / (total - left) - squares / total)  # 0 can round down
+        gains[index] = gain = gain if value[row] < value[rows[index + 1]] else -1.0
+        best = gain if gain > best else best
+    return best
