@@ -136,7 +136,10 @@ def latent_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
 
 
 def _place_compiled(latents: Array, first: int, bins: int, targets: Array) -> None:
-    from pipeline.estimators.kernels import extremes, place
+    from pipeline.estimators.kernels import place, widen
 
-    ranges = zip(*extremes(latents, first, first + len(targets)), strict=True)
-    place(latents, first, np.array([_edges(float(low), float(high), bins) for low, high in ranges]), targets)
+    low, high = np.tile(latents[0, first : first + len(targets)], (2, 1))
+    widen(latents, first, low, high)
+    edges = np.array([_edges(*ends, bins) for ends in zip(low.tolist(), high.tolist(), strict=True)])
+    # A cache line of codes high; the spare column keeps the others from falling into one cache set.
+    place(latents, first, edges, np.empty((64, len(targets) + 1)), targets)

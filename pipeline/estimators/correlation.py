@@ -6,6 +6,7 @@ from pipeline.core.arrays import Array, blocks
 from pipeline.core.threads import thread_map
 from pipeline.estimators.binning import column_groups, columns, ranks
 
+MOST_EXPONENT = 1000
 RANK_TOLERANCE = 1e-10  # a direction with less than this share of the largest variance is rounding error
 
 
@@ -14,14 +15,26 @@ def correlations(
 ) -> Array:
     """Pearson's r, or Spearman's, of each column of `first` with each of `second`; 0 if one is constant."""
 
-    def unit(column: Array) -> Array:
-        return _unit_vector(ranks(column[rows]) if by_rank else column[rows])
+    def standard(column: Array) -> Array:
+        return standardised(ranks(column[rows]) if by_rank else column[rows])[0]
 
-    targets = np.array([unit(column) for column in columns(second)])
+    targets = np.array([standard(column) for column in columns(second)])
     parts = thread_map(
-        lambda group: [targets @ unit(column) for column in columns(group)], column_groups(first), threads
+        lambda group: [targets @ standard(column) for column in columns(group)], column_groups(first), threads
     )
-    return np.clip(np.concatenate(parts), -1, 1)
+    return np.clip(np.concatenate(parts) / targets.shape[1], -1, 1)
+
+
+def standardised(values: Array) -> tuple[Array, Array]:
+    """A vector, or each row, with mean 0 and variance 1 (all 0 if constant), and its standard deviation."""
+    low, high = values.min(axis=-1, keepdims=True), values.max(axis=-1, keepdims=True)
+    # A power of two rescales exactly, and keeps the squares from overflowing or vanishing.
+    power = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1].clip(-MOST_EXPONENT, MOST_EXPONENT))
+    centred = np.multiply(values, 1 / power, dtype=np.float64, order="C")
+    centred -= centred.mean(axis=-1, keepdims=True)
+    deviation = np.sqrt(np.vecdot(centred, centred)[..., None] / values.shape[-1]) * (high > low)
+    centred *= 1 / np.where(deviation > 0, deviation, np.inf)
+    return centred, (deviation * power)[..., 0]
 
 
 def canonical_variates(first: Array, second: Array, train: Array, test: Array) -> tuple[Array, Array]:
@@ -63,14 +76,3 @@ def _whitening(scatter: Array) -> Array:
     variances, directions = np.linalg.eigh(scatter * np.outer(inverse, inverse))
     kept = variances > RANK_TOLERANCE * variances.max()
     return inverse[:, None] * directions[:, kept] / np.sqrt(variances[kept])
-
-
-def _unit_vector(column: Array) -> Array:
-    low, high = float(column.min()), float(column.max())
-    if low == high:
-        return np.zeros(len(column))
-    # A power of two rescales exactly, and keeps the squares from overflowing or vanishing.
-    centred = np.ldexp(column, -np.frexp(max(-low, high))[1], dtype=np.float64)
-    centred -= centred.mean()
-    centred *= 1 / np.sqrt(centred @ centred)
-    return centred

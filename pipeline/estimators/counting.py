@@ -139,6 +139,6 @@ def _expected_count_log_count(size: int, others: Array, rows: int) -> Array:
     counts = np.maximum(mean.astype(np.intp) - reach, 0) + np.arange(2 * reach + 1)
     rest = others[:, None] - counts
     # An impossible table has a negative cell, where gammaln is infinite and so the weight is 0.
-    logs = -sum(gammaln(cell + 1) for cell in (counts, size - counts, rest, rows - size - rest))
+    logs = -gammaln(np.array([counts, size - counts, rest, rows - size - rest]) + 1).sum(axis=0)
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
     return (weights * count_log_count(counts)).sum(axis=1) / weights.sum(axis=1)

@@ -3,30 +3,28 @@
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.estimators.trees.compiled import compiled
-
-ROWS_AT_ONCE = 64  # a cache line of each column's codes
+from pipeline.estimators.trees.compiled import kernel
 
 
-@compiled
-def extremes(values: Array, first: int, last: int) -> tuple[Array, Array]:
-    """The minimum and the maximum of the columns from `first` up to `last`."""
-    low, high = values[0, first:last].copy(), values[0, first:last].copy()
+@kernel
+def widen(values: Array, first: int, low: Array, high: Array) -> None:
+    """Widens `low` and `high` to the minimum and maximum of the columns from `first` on."""
     for row in range(len(values)):
-        line = values[row, first:last]
+        line = values[row, first : first + len(low)]
         for column in range(len(line)):
             low[column] = min(low[column], line[column])
             high[column] = max(high[column], line[column])
-    return low, high
 
 
-@compiled
-def place(values: Array, first: int, edges: Array, codes: Array) -> None:
-    """Fills (columns, rows) `codes` for the columns from `first` on. Each row of `edges` ends in infinity."""
+@kernel
+def place(values: Array, first: int, edges: Array, tile: Array, codes: Array) -> None:
+    """Fills (columns, rows) `codes` for the columns from `first` on, turning rows through `tile`.
+
+    A row of `edges` holds the left edge of each of a column's bins, then infinity.
+    """
     width, bins = edges.shape[0], edges.shape[1] - 1
-    tile = np.empty((ROWS_AT_ONCE, width + 1))  # the odd width keeps a column out of a single cache set
-    for start in range(0, len(values), ROWS_AT_ONCE):
-        rows = min(ROWS_AT_ONCE, len(values) - start)
+    for start in range(0, len(values), len(tile)):
+        rows = min(len(tile), len(values) - start)
         for row in range(rows):
             line, copy = values[start + row, first : first + width], tile[row]
             for column in range(width):
@@ -46,7 +44,7 @@ def place(values: Array, first: int, edges: Array, codes: Array) -> None:
                 target[row] = code
 
 
-@compiled
+@kernel
 def count(offsets: Array, codes: Array, counts: Array) -> None:
     """Adds each row to the cell `offset + code` of `counts`, which has a line for each column of `codes`."""
     for column in range(codes.shape[1]):

@@ -4,6 +4,7 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.estimators.binning import columns
+from pipeline.estimators.correlation import standardised
 from pipeline.estimators.counting import without_rounding
 
 JITTER = 1e-10  # of a column's standard deviation
@@ -19,9 +20,9 @@ def neighbour_information(values: Array, classes: Array, neighbours: int, rng: n
     labels = [column.astype(np.min_scalar_type(column.max())) for column in classes.T]
     information = np.zeros((values.shape[1], len(labels)))
     for index, column in enumerate(columns(values)):
-        if column.min() < column.max():
-            centred = column - column.mean(dtype=np.float64)
-            points = centred / centred.std() + jitter
+        points, deviation = standardised(column)
+        if deviation:
+            points += jitter
             order = np.argsort(points)
             information[index] = [_ross(points[order], label[order], neighbours) for label in labels]
     return without_rounding(information)

@@ -16,6 +16,10 @@ class Request:
     metric: Metric
     options: Mapping[str, Any]
 
+    def scored_latents(self, scores: Mapping[str, float]) -> bool:
+        """Whether any of `scores` is this metric's, and comes from rows of latents."""
+        return Need.STRATEGIES not in self.metric.needs and any(name in scores for name in self.metric.scores)
+
 
 def check_requests(requests: Sequence[Request]) -> None:
     if not requests:

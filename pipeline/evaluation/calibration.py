@@ -1,0 +1,138 @@
+"""What each score is to be read against: its chance level, its ideal level and a 95% interval."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from pipeline.core import Context, Need, NotApplicable, Score
+from pipeline.evaluation import replicates
+from pipeline.evaluation.report import Calibration
+from pipeline.evaluation.scoring import Request, run_metric
+
+CONFIDENCE = 0.95
+LEAST_DEFINED_SHARE = 0.75  # of the replicates; a few that happen to be defined would be no fair sample
+MOST_VALUES_TO_REPEAT_OFTEN = 2**24
+FITTED_SCORERS = ("svc", "tree")  # with these, SAP fits classifiers
+
+
+@dataclass(frozen=True)
+class Budget:
+    shuffles: int
+    halves: int
+
+
+CHEAP = Budget(shuffles=20, halves=40)
+COSTLY = Budget(shuffles=2, halves=7)
+
+
+def calibrate_scores(
+    ctx: Context, requests: Sequence[Request], scores: Mapping[str, float]
+) -> tuple[dict[str, Calibration], list[str]]:
+    """The calibration of each of `scores` that was computed from rows of latents, and any warnings.
+
+    A replicate depends only on the seed and its number. Each is scored by all metrics, then let go.
+    """
+    requests = [request for request in requests if request.scored_latents(scores)]
+    if not requests or ctx.data.latents is None:
+        return {}, []
+    if ctx.data.peers:  # other models are fitted once, not once per replicate
+        data = replace(ctx.data, peers=cache(ctx.data.peers))
+        ctx = Context(data, seed=ctx.seed, shuffle=ctx.shuffle, threads=ctx.threads)
+    linked = [request for request in requests if request.metric.needs - {Need.LATENTS}]
+    chance = _repeat(ctx, replicates.shuffled, linked, lambda budget: budget.shuffles)
+    halves = _repeat(ctx, replicates.halved, requests, lambda budget: budget.halves)
+    ideal = _ideal(ctx, [request for request in linked if ctx.data.factors])
+    calibration = {
+        name: Calibration(
+            chance.mean(name), ideal.mean(name), *_interval(scores[name], halves.values[name], declared)
+        )
+        for request in requests
+        for name, declared in request.metric.scores.items()
+        if name in scores
+    }
+    failures = chance.failures | halves.failures | ideal.failures
+    return calibration, [f"The calibration of {name} is incomplete: {why}" for name, why in failures.items()]
+
+
+@dataclass
+class _Trials:
+    """The scores of replicates, wherever they are defined."""
+
+    values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def run(self, replicate: Context, request: Request) -> None:
+        try:
+            for name, value in run_metric(replicate, request).scores.items():
+                self.values[name].append(value)
+        except NotApplicable:
+            pass
+        except Exception as error:  # the score itself is sound, and must not be lost with its calibration
+            self.failures.setdefault(request.name, f"{type(error).__name__}: {error}")
+
+    def mean(self, name: str) -> float | None:
+        return float(np.mean(self.values[name])) if self.values[name] else None
+
+
+def _repeat(
+    ctx: Context,
+    make: Callable[[Context, int], Context | None],
+    requests: Sequence[Request],
+    times: Callable[[Budget], int],
+) -> _Trials:
+    counts = [times(_budget(ctx, request)) for request in requests]
+    trials = _Trials()
+    for index in range(max(counts, default=0)):
+        replicate = make(ctx, index)
+        for request, count in zip(requests, counts, strict=True):
+            if replicate and index < count:
+                trials.run(replicate, request)
+        del replicate  # before the next is made
+    for request, count in zip(requests, counts, strict=True):
+        for name in request.metric.scores:
+            if len(trials.values[name]) < LEAST_DEFINED_SHARE * count:
+                del trials.values[name]
+    return trials
+
+
+def _budget(ctx: Context, request: Request) -> Budget:
+    fits = request.metric.fitted or request.options.get("scorer") in FITTED_SCORERS
+    return COSTLY if fits or ctx.stored_latents.size > MOST_VALUES_TO_REPEAT_OFTEN else CHEAP
+
+
+def _ideal(ctx: Context, requests: Sequence[Request]) -> _Trials:
+    trials = _Trials()
+    # A gap needs a runner-up and XMIG an unassigned latent, so these get a second try with a constant one.
+    for spare_latents in (0, 1):
+        if waiting := [
+            request for request in requests if not any(map(trials.values.get, request.metric.scores))
+        ]:
+            perfect = replicates.ideal(ctx, spare_latents)
+            for request in waiting:
+                trials.run(perfect, _unassigned(request))
+    return trials
+
+
+def _unassigned(request: Request) -> Request:
+    """A user's assignment numbers their own latents, which the ideal code does not have."""
+    if "assignment" not in request.options:
+        return request
+    return replace(request, options={**request.options, "assignment": None})
+
+
+def _interval(value: float, halves: Sequence[float], declared: Score) -> tuple[float | None, float | None]:
+    """Halves drawn without replacement scatter about their mean as whole samples do about theirs.
+
+    Only their spread is used: their level carries the bias of half as many rows.
+    """
+    from scipy.special import stdtrit
+
+    if not halves:
+        return None, None
+    margin = stdtrit(len(halves) - 1, (1 + CONFIDENCE) / 2) * np.std(halves, ddof=1)
+    low = value - margin if declared.low is None else max(value - margin, min(declared.low, value))
+    high = value + margin if declared.high is None else min(value + margin, max(declared.high, value))
+    return float(low), float(high)
