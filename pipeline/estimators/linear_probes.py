@@ -1,12 +1,12 @@
 """Linear predictors of the factors: least squares, logistic regression and the lasso."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from pipeline.core import Context, NotApplicable
 from pipeline.core.arrays import Array
+from pipeline.estimators.logistic import capped_solvers, class_probabilities
 from pipeline.estimators.predictors import Probe, categorical, probe_rows, scored
 from pipeline.estimators.trees import Fit, canonical_order
 
@@ -73,16 +73,14 @@ def _frame(columns: Array, spread: Callable[..., Array]) -> tuple[Array, Array]:
 
 
 def _logistic(inputs: Array, target: Array, query: Array) -> Array:
-    from sklearn.linear_model import LogisticRegression
-
     classes, labels = np.unique(target, return_inverse=True)
     if len(classes) == 1:
         return np.full(len(query), classes[0])
-    return classes[LogisticRegression(max_iter=MOST_ITERATIONS).fit(inputs, labels).predict(query)]
+    with capped_solvers():
+        return classes[class_probabilities(inputs, labels, query, max_iter=MOST_ITERATIONS).argmax(axis=1)]
 
 
 def _lasso(inputs: Array, target: Array, tuned: bool) -> Array:
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import Lasso, LassoCV
 
     model = (
@@ -90,5 +88,5 @@ def _lasso(inputs: Array, target: Array, tuned: bool) -> Array:
         if tuned
         else Lasso(EASTWOOD_ALPHA, max_iter=MOST_ITERATIONS)
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the cap is the recipe's
+    with capped_solvers():
         return model.fit(inputs, target).coef_

@@ -132,7 +132,7 @@ def _choose_split(
 
 @routine
 def _hand_down(tree: Tree, node: int, rows: Array, value: Array, below: Array) -> None:
-    """Fills the node's stretch of the level below, from the front for one child and the back for the other."""
+    """Fills the node's stretch of the level below, one child from each end."""
     front, back, threshold = tree.start[node], tree.stop[node] - 1, tree.threshold[node]
     for row in rows:
         goes_right = value[row] > threshold

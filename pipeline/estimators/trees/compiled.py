@@ -6,6 +6,7 @@ numba recompiles a kernel when its own file changes; after editing a routine els
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -15,17 +16,19 @@ from numba.extending import register_jitable
 from pipeline.core.arrays import Array
 
 TIE = 1e-10  # gains this close differ only by the order of their sums
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-
-routine = register_jitable(**_OPTIONS)  # compiled as a part of the kernels that call it
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Machine code that releases the GIL, kept on disk if numba finds somewhere to write."""
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return numba.njit(function, **options)
+
+
+kernel = partial(compiled, _nrt=False)
+routine = register_jitable(error_model="numpy", _nrt=False)  # compiled as a part of the kernels that call it
 
 
 def presorted(train: Array) -> tuple[Array, Array]:

@@ -1,0 +1,3 @@
+dci_es:
+  engine: null  # who grows the trees: native (compiled, fast) or sklearn
+  trees: null  # trees in the forest

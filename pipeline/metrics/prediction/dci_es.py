@@ -1,0 +1,53 @@
+"""The explicitness and size that extend DCI."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.core import Context, Result, Score, Table, metric
+from pipeline.core.arrays import Array
+from pipeline.core.options import Count
+from pipeline.estimators.predictors import categorical, factor_means, forest_probes
+from pipeline.estimators.trees import Engine
+
+DEPTHS = (1, 2, 3, 4, 8, 10, 12, 14, 16, 18, 20, 32)
+
+
+@metric(
+    scores={
+        "dci_explicitness": Score(low=None, title="DCI-E"),
+        "dci_size": Score(high=None, better=None, title="DCI-S"),
+    },
+    summary="How shallow can the forest that reads a factor be, and how few latents are there per factor?",
+    blind_spot="A flat loss curve scores 1, so pure noise is explicit. Read it beside DCI's informativeness.",
+    reference="Eastwood, Nicolicioiu, von Kügelgen, Kekić, Träuble, Dittadi and Schölkopf, ICLR 2023",
+    fitted=True,
+)
+def dci_es(ctx: Context, *, engine: Engine = "native", trees: Count = 100) -> Result:
+    """Explicitness is the mean over factors of 1 - 2 A / (31 b), and size is factors / latents.
+
+    A forest is limited to depths from 1 to 32. Its held-out loss is 1 - R², or 1 - accuracy for a
+    categorical factor. A is the area between the lowest loss so far and the lowest of all, over depth.
+    The baseline loss b is 1, or 1 - 1 / classes. As in the authors' code, the lowest loss is not subtracted
+    from b. The formula for size is our reading, not checked against the paper.
+    """
+    losses = 1 - np.array([probe.quality for probe in forest_probes(ctx, engine, trees, DEPTHS)])
+    baselines = [
+        1 - 1 / len(np.unique(column)) if classified else 1.0
+        for column, classified in zip(ctx.factors.values.T, categorical(ctx), strict=True)
+    ]
+    result = factor_means(
+        ctx, {"dci_explicitness": explicitness(np.array(DEPTHS), losses, np.array(baselines))}
+    )
+    curves = Table(
+        losses, [*map(str, DEPTHS)], ctx.factors.names, "Held-out loss", "depth limit", figure="lines"
+    )
+    size = len(ctx.factors.names) / ctx.stored_latents.shape[1]
+    return replace(result, scores={**result.scores, "dci_size": size}, artifacts={"loss_by_depth": curves})
+
+
+def explicitness(capacities: Array, losses: Array, baselines: Array) -> Array:
+    """One term per column of the (capacities, factors) losses."""
+    lowest = np.minimum.accumulate(losses)
+    area = np.trapezoid(lowest - lowest[-1], capacities, axis=0)
+    return 1 - 2 * area / (np.ptp(capacities) * baselines)

@@ -1,0 +1,51 @@
+"""Accuracy on the factors as a downstream task, and how few labels it takes."""
+
+import numpy as np
+
+from pipeline.core import Context, Result, Score, Table, metric
+from pipeline.core.options import Bins
+from pipeline.estimators.predictors import boosting_probe
+from pipeline.estimators.trees import Engine
+
+SIZES = (10, 100, 1000, 10_000)
+FEW = 100
+
+
+@metric(
+    scores={
+        "downstream_accuracy": Score(title="Accuracy"),
+        "downstream_efficiency": Score(high=None, title="Efficiency"),
+    },
+    summary="How well do boosted trees classify the factors, and how much of that do 100 labels give?",
+    blind_spot="A useless code is as bad with few labels as with many, so its efficiency is near 1.",
+    reference="Locatello, Bauer, Lucic, Rätsch, Gelly, Schölkopf and Bachem, ICML 2019",
+    fitted=True,
+)
+def downstream(ctx: Context, *, engine: Engine = "native", bins: Bins = 24) -> Result:
+    """Accuracy is the held-out mean over factors of boosted classifiers fitted on 10,000 rows.
+
+    With fewer training rows, all are used. Efficiency is the accuracy with 100 rows divided by that one.
+    disentanglement_lib reports only accuracies, so the ratio is our reading, not checked against the paper.
+    """
+    most = min(len(ctx.split[0]), SIZES[-1])
+    sizes = [*(size for size in SIZES if size < most), most]
+    accuracies = {size: boosting_probe(ctx, engine, bins, size).quality for size in sizes}
+    scores, skipped = {"downstream_accuracy": accuracies[most].mean()}, {}
+    if most <= FEW:
+        skipped["downstream_efficiency"] = f"needs more than {FEW} training rows, and has {most}"
+    elif not accuracies[most].any():
+        skipped["downstream_efficiency"] = "the accuracy that it is divided by is 0"
+    else:
+        scores["downstream_efficiency"] = accuracies[FEW].mean() / accuracies[most].mean()
+    curves = np.array(list(accuracies.values()))
+    table = Table(
+        curves, [*map(str, sizes)], ctx.factors.names, "Held-out accuracy", "training rows", figure="lines"
+    )
+    note = f"Downstream accuracy comes from {most:,} training rows, not the usual {SIZES[-1]:,}."
+    return Result(
+        scores=scores,
+        skipped=skipped,
+        per_factor={"downstream_accuracy": accuracies[most]},
+        artifacts={"accuracy_by_training_size": table},
+        notes=[note] if most < SIZES[-1] else [],
+    )
