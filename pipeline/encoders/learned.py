@@ -65,8 +65,9 @@ class Pca(Learned):
         solver = "full" if direct or count == min(sample.shape) else "arpack"
         pca = PCA(count, svd_solver=solver, copy=False, random_state=seed).fit(sample)
         # Past the data's rank a component is rounding error, which scores would scale up into a signal.
-        tolerance = pca.singular_values_[0] * math.sqrt(max(sample.shape)) * np.finfo(sample.dtype).eps
-        rank = int((pca.singular_values_ > tolerance).sum())
+        spreads = np.sqrt(pca.explained_variance_)
+        rounding = (spreads[0] + np.linalg.norm(pca.mean_)) * np.finfo(sample.dtype).eps
+        rank = max(1, int((spreads > rounding * math.sqrt(max(sample.shape))).sum()))
         pca.components_, pca.explained_variance_ = pca.components_[:rank], pca.explained_variance_[:rank]
         return pca
 

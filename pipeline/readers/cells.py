@@ -1,5 +1,8 @@
 """Checks the cells that will be scored, and names the row and column of any that is wrong."""
 
+import unicodedata
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -80,17 +83,26 @@ def incomplete_observations(stored: Stored, drop: bool) -> Array:
 
 
 def doubtful_labels(sheet: Sheet) -> list[str]:
-    """Warnings for labels, such as NA, that may have been meant as missing."""
+    """Warnings for labels that may stand for a missing value, or be another label spelt differently."""
     warnings = []
-    for name in sheet.names:
-        if not is_numeric_dtype(column := sheet.frame[name]):
-            labels = [label for label in column.unique() if isinstance(label, str)]
-            warnings += [
-                f"The factor '{name}' has the label '{label}', which is scored as a class. "
+    for name, column in sheet.frame.select_dtypes(exclude=["number", "bool"]).items():
+        spellings = defaultdict(list)
+        for label in column.unique():
+            if isinstance(label, str):
+                plain = unicodedata.normalize("NFKC", label).casefold()
+                spellings[" ".join(plain.split()).rstrip(".")].append(label)
+        if blank := [
+            labels[0] for plain, labels in spellings.items() if plain in MISSING and plain != "none"
+        ]:
+            warnings.append(
+                f"The factor '{name}' has the label '{blank[0]}', which is scored as a class. "
                 "If it means missing, leave those cells empty."
-                for label in labels
-                if label.lower() in MISSING and label.lower() != "none"
-            ]
+            )
+        if alike := [labels for labels in spellings.values() if len(labels) > 1]:
+            warnings.append(
+                f"The factor '{name}' has labels that differ only in case, spacing or form, such as "
+                f"{alike[0][0]!r} and {alike[0][1]!r}. They are scored as different classes."
+            )
     return warnings
 
 

@@ -20,7 +20,7 @@ from pipeline.readers.sheet import NAMELESS, Sheet, select, shown
 
 # What precedes the number in names such as z0, mu_12 and PC3, without its punctuation.
 LATENT_STEM = re.compile(
-    r"(z|x|v|latents?|mus?|mean|codes?|dim|pca?|ica?|emb|embeddings?|feat|features?|component|pixel)*"
+    r"(z|h|x|v|hat|latents?|mus?|mean|codes?|dim|pca?|ica?|emb|embeddings?|feat|features?|component|pixel)*"
 )
 FACTOR_STEM = re.compile(r"f|ys?|gts?|factors?|labels?|attr|attributes?")
 LOGVAR_STEM = re.compile(r"z?logvars?")
@@ -36,11 +36,11 @@ def table_parts(path: Path, form: Format, options: ReadOptions) -> Parts:
     factors = select(sheet.names, None if options.factors else options.factor_columns, "factor_columns")
     if both := [name for name in factors if name in latents]:
         raise InputError(f"world.latent_columns and world.factor_columns both pick {shown(both)}.")
-    taken = {*latents, *factors, *_numbered(sheet.names, SPREAD_STEM)}
-    rest = [name for name in sheet.names if name not in taken]
+    rest = _without(sheet.names, [*latents, *factors])
     latents = latents or _latent_names(sheet, rest, settled=bool(factors or options.factors))
     if not factors and not (options.factors and options.latent_columns is not None):
-        factors = _without(rest, latents)
+        spreads = _numbered(rest, SPREAD_STEM)  # of the posterior, if there is one for each latent
+        factors = _without(rest, latents + (spreads if len(spreads) == len(latents) else []))
         if not options.factors:
             _refuse_likely_id(sheet, factors)
     logvar = sheet.frame[_numbered(sheet.names, LOGVAR_STEM)].to_numpy()
@@ -94,7 +94,9 @@ def _latent_names(sheet: Sheet, names: list[str], settled: bool) -> list[str]:
     """Which of `names` are latents. `settled` says that the factors are known to be elsewhere."""
     families = _families(names)
     likely = [members for stem, members in families.items() if LATENT_STEM.fullmatch(stem)]
-    if len(likely) == 1:
+    known = (LATENT_STEM, FACTOR_STEM, SPREAD_STEM)
+    rivals = [len(members) for stem, members in families.items() if not any(p.fullmatch(stem) for p in known)]
+    if len(likely) == 1 and len(likely[0]) > max(rivals, default=0):
         return likely[0]
     if settled and not likely:
         return names

@@ -56,8 +56,7 @@ class Subset:
 
 def assemble(parts: Parts, options: ReadOptions) -> Dataset:
     rows, lines = parts.rows, describe(options.path, parts)
-    if rows.names:
-        check_orientation(rows, parts.factors, options)
+    check_orientation(rows, parts.factors, options)
     latents = cells.latent_values(rows) if rows.names else None
     complete = _complete_rows(parts, latents, options.drop_missing)
     factors, warnings = None, []

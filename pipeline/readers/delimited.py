@@ -1,6 +1,6 @@
 """Reads csv, tsv and other delimited text."""
 
-from itertools import islice
+import re
 from pathlib import Path
 
 import numpy as np
@@ -48,13 +48,13 @@ def read_delimited(path: Path, decimal: str | None, expected_rows: int | None = 
 
 def _head(path: Path) -> list[str]:
     with path.open(encoding=ENCODING, newline="") as file:
-        start = file.read(HEAD_CHARACTERS)
-        if "\0" in start:
-            raise InputError(f"{path} is not UTF-8 text. Save it again in UTF-8.")
-        if not start.strip():
-            raise InputError(f"{path} is empty.")
+        if "\0" in file.read(HEAD_CHARACTERS):
+            raise InputError(f"{path} holds NUL bytes, so it is not a text table in UTF-8.")
         file.seek(0)
-        return list(islice(file.readlines(HEAD_CHARACTERS), HEAD_LINES))
+        lines = file.readlines(HEAD_CHARACTERS)[:HEAD_LINES]
+    if not re.search(r"\w", "".join(lines)):
+        raise InputError(f"{path} is empty, or its first {HEAD_LINES} lines are.")
+    return lines
 
 
 def _cells(path: Path, layout: Layout) -> pa.Table:
@@ -92,10 +92,10 @@ def _named(
             continue
         elif header and j >= len(header):
             raise InputError(f"{path}, row {rows[first_value]} ({COUNTING}), has more cells than the header.")
+        elif header and not any(header[:j]):  # an index, perhaps beside one that pandas has read back
+            named.append((f"Unnamed: {j}" + ".1" * (f"Unnamed: {j}" in header), column))
         else:
-            named.append(
-                (f"Unnamed: {j}" if header and not any(header[:j]) else f"{NAMELESS}{j + 1}", column)
-            )
+            named.append((f"{NAMELESS}{j + 1}", column))
     return named
 
 

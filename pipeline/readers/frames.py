@@ -18,10 +18,10 @@ def paired_frames(latents: Any, factors: Any) -> tuple[Any, Any, list[str]]:
     warnings = [f"The column '{name}' is an id, so it was not scored." for name in [*latent_ids, *factor_ids]]
     if not (_has_rows(latents) and _has_rows(factors)):
         return latents, factors, warnings
-    ours, theirs = _labels("latents", latents, latent_ids), _labels("factors", factors, factor_ids)
-    if latent_ids.empty and factor_ids.empty and (_is_default(latents.index) or _is_default(factors.index)):
+    if (latent_ids.empty and _is_default(latents.index)) or (factor_ids.empty and _is_default(factors.index)):
         _refuse_shuffled_index(latents.index, factors.index)
         return latents, factors, warnings
+    ours, theirs = _labels("latents", latents, latent_ids), _labels("factors", factors, factor_ids)
     if joined := join(ours, theirs, BY_ORDER):
         if (joined.partners < 0).any():
             raise InputError(f"{unmatched(ours, theirs, joined)} {BY_ORDER}")

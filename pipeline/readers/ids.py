@@ -13,10 +13,10 @@ from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.readers.sheet import NAMELESS, Sheet, counted
 
-WRITTEN_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|level_\d+|")  # as pandas and R name theirs
+WRITTEN_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|")  # as pandas and R name theirs
 ID_NAME = re.compile(r"ids?|index|idx|row[._ ]?names?", re.IGNORECASE)
 LIKELY_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|idx|index|name|row|sample|cell|barcode|file|filename|path|uuid)s?)|.*[a-z]I[dD]"
+    r"(?i:(.*[\W_])?(id|idx|index|name|row|sample|cell|barcode|file|filename|path|uuid)s?)|level_0|.*[a-z]I[dD]"
 )
 LEAST_DISTINCT_SHARE = 0.9  # not all, so that a repeated row cannot turn an id into a factor
 LEAST_ROWS_TO_TELL = 10  # fewer values are often distinct by chance
@@ -83,9 +83,11 @@ def join(latents: Sheet, factors: Sheet, remedy: str) -> Join | None:
     left, right = best = max(pairs, key=merit)
     if ours[left].equals(theirs[right]):
         return Join(np.arange(len(ours[left])), left, right)
-    row_numbers, overlap = plain[0][left] + plain[1][right], merit(best)[1]
-    # Bare row numbers may start from 0 or from 1, and say nothing about ids of another sort.
-    if (row_numbers == 2 and ours[left][0] != theirs[right][0]) or (row_numbers and not overlap):
+    chosen_name, overlap, *_ = merit(best)
+    # Bare row numbers may start from 0 or 1, and say nothing of a longer table or of ids of another sort.
+    if not chosen_name and plain[0][left] and (plain[1][right] or len(theirs[right]) > len(ours[left])):
+        return None
+    if not chosen_name and not overlap and (plain[0][left] or plain[1][right]):
         return None
     if not overlap:
         raise InputError(

@@ -154,8 +154,7 @@ def _is_matrix(stored: Stored) -> bool:
 
 
 def _matrix(stored: Stored, transpose: bool) -> Array:
-    stored.check_safe()
-    if not _is_matrix(stored) or not math.prod(stored.shape):
+    if not stored.pickled and not (_is_matrix(stored) and math.prod(stored.shape)):
         raise InputError(f"{stored} must be a (rows, columns) array, not one of shape {stored.shape}.")
     array = stored.load().reshape(stored.shape[0], -1)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -26,17 +26,16 @@ class Layout:
 
 
 def find_layout(lines: list[str]) -> Layout:
-    """`lines` must hold one that is not blank."""
+    """`lines` must hold at least one cell."""
     separator = _separator([line for line in lines if line.strip()])
-    rows = {number: row for number, row in enumerate(_split(lines, separator)) if any(row)}
-    if not rows:
-        return Layout(separator, 0, 0, len(max(lines, key=len)), None, False)
+    every_row = _split(lines, separator)
+    rows = {number: row for number, row in enumerate(every_row) if any(row)}
     filled = max(Counter(_filled(row) for row in rows.values()).items(), key=lambda item: item[::-1])[0]
     start = next((number for number, row in rows.items() if not _is_title(row, filled)), min(rows))
     first, *body = (row for number, row in rows.items() if number >= start)
     header = _aligned(first, body)
     is_header, doubtful = _judge_header(header, body)
-    width = max(map(len, [first, *body]))
+    width = max(map(len, every_row[start:]))
     return Layout(separator, start, len(rows) - len(body) - 1, width, header if is_header else None, doubtful)
 
 
@@ -83,7 +82,7 @@ def _aligned(first: Row, body: list[Row]) -> Row:
         return first[1:]
     if len(first) == width - 1 and all(len(row) == width and row[-1] for row in body):
         return ["", *first]  # R writes no cell above its row names
-    return [first[0].removeprefix("# "), *first[1:]]
+    return first
 
 
 def _judge_header(first: Row, body: list[Row]) -> tuple[bool, bool]:

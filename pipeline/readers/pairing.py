@@ -24,6 +24,8 @@ def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, 
             f"{unmatched(rows, factors, joined)} Drop them with world.drop_missing=true. {BY_ORDER}"
         )
     remarks = [f"Rows are joined on: {shown(dict.fromkeys([joined.latent_id, joined.factor_id]))}."]
+    if (np.diff(joined.partners[joined.partners >= 0]) < 0).any():
+        remarks.append("That reorders the factors. If they were in the right order, set world.join=false.")
     if spare := len(factors.frame) - int((joined.partners >= 0).sum()):
         remarks.append(f"Left out {counted(spare, 'row')} that only {factors.source} has.")
     return joined.partners, remarks

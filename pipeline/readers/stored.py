@@ -43,8 +43,8 @@ class Stored(ABC):
 
     def load(self) -> Array:
         """The whole array, in memory."""
-        self.check_safe()
         check_size(self, math.prod(self.shape) * max(self.dtype.itemsize, BYTES_PER_VALUE), MOST_LOADED_BYTES)
+        self.check_safe()
         with reading(self):
             return self._whole()
 
@@ -69,7 +69,7 @@ class Stored(ABC):
 
 
 class Npy(Stored):
-    def __init__(self, path: Path, key: str = "") -> None:
+    def __init__(self, path: Path, key: str, size: int) -> None:
         self.path, self.key = path, key
         with reading(self), self._open() as stream:
             first_version = npy.read_magic(stream) == (1, 0)
@@ -77,6 +77,12 @@ class Npy(Stored):
             shape, self._by_column, dtype = read_header(stream)
             self._offset = stream.tell()
         super().__init__(path, key, shape, dtype)
+        self._size = size
+
+    def check_safe(self) -> None:
+        super().check_safe()
+        if self._size < self._offset + math.prod(self.shape) * self.dtype.itemsize:
+            raise InputError(f"{self} is cut short: it holds less data than its shape {self.shape} needs.")
 
     def _open(self) -> IO[bytes]:
         return self.path.open("rb")
@@ -143,7 +149,7 @@ class Hdf5Dataset(Stored):
 def open_arrays(path: Path, form: Format) -> dict[str, Stored]:
     """A file's arrays by key. The one array of an npy file has the key ''."""
     if form is Format.NPY:
-        return {"": Npy(path)}
+        return {"": Npy(path, "", path.stat().st_size)}
     with reading(path):
         arrays = _npz_members(path) if form is Format.NPZ else _hdf5_datasets(path)
     if not arrays:
@@ -155,8 +161,8 @@ def _npz_members(path: Path) -> dict[str, Stored]:
     with ZipFile(path) as archive:
         members = archive.infolist()
     check_size(f"{path}, once expanded,", sum(member.file_size for member in members), MOST_STORED_BYTES)
-    keys = [member.filename.removesuffix(".npy") for member in members if member.filename.endswith(".npy")]
-    return {key: NpzMember(path, key) for key in keys}
+    sizes = {member.filename[:-4]: member.file_size for member in members if member.filename.endswith(".npy")}
+    return {key: NpzMember(path, key, size) for key, size in sizes.items()}
 
 
 def _hdf5_datasets(path: Path) -> dict[str, Stored]:

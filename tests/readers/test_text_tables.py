@@ -1,0 +1,172 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.readers.samples import BOTH, FACTORS, IDS, LATENTS, F, Z, assert_clean, read, refusal
+
+
+def plain(frame, **options):
+    return frame.to_csv(index=False, **options)
+
+
+def each_line(text, change):
+    return "".join(change(line) + "\n" for line in text.splitlines())
+
+
+def write(name, text):
+    Path(name).write_bytes(text.encode())
+    return name
+
+
+FORMS = {
+    "clean": plain,
+    "tabs": lambda frame: plain(frame, sep="\t"),
+    "bars": lambda frame: plain(frame, sep="|"),
+    "semicolons": lambda frame: plain(frame, sep=";"),
+    "semicolons and decimal commas": lambda frame: plain(frame, sep=";", decimal=","),
+    "tabs and decimal commas": lambda frame: plain(frame, sep="\t", decimal=","),
+    "quoted decimal commas": lambda frame: plain(frame, decimal=","),
+    "thousands": lambda frame: plain(frame, float_format="{:,}".format),
+    "scientific": lambda frame: plain(frame, float_format="%.17E"),
+    "byte-order mark": lambda frame: "\ufeff" + plain(frame),
+    "CRLF": lambda frame: plain(frame, lineterminator="\r\n"),
+    "CR": lambda frame: plain(frame, lineterminator="\r"),
+    "blank rows": lambda frame: "\n" + plain(frame).replace("\n", "\n\n  \n,,,,,,,,,\n", 5) + "\n\n",
+    "stray spaces": lambda frame: each_line(plain(frame), lambda line: f" {line.replace(',', ' , ')} "),
+    "spaces before quotes": lambda frame: plain(frame, quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "trailing separator": lambda frame: each_line(plain(frame), lambda line: line + ","),
+    "empty first column": lambda frame: each_line(plain(frame), lambda line: "," + line),
+    "unnamed index": lambda frame: frame.to_csv(),
+    "named index": lambda frame: frame.to_csv(index_label="index"),
+    "index with any name": lambda frame: frame.to_csv(index_label="picture"),
+    "index saved twice": lambda frame: frame.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "text ids": lambda frame: frame.set_axis(IDS).to_csv(index_label="specimen"),
+    "ids last": lambda frame: plain(frame.assign(sample_id=IDS)),
+    "R's row names": lambda frame: frame.set_axis(IDS).to_csv(sep="\t", index_label=False),
+    "R's write.table": lambda frame: frame.set_axis(IDS).to_csv(
+        sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC
+    ),
+    "title": lambda frame: "Results of run 3\n\n" + plain(frame),
+    "padded title": lambda frame: "Results" + "," * (frame.shape[1] - 1) + "\n" + plain(frame),
+    "Excel's separator line": lambda frame: "sep=;\n" + plain(frame, sep=";", decimal=","),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_saved_form_reads_as_the_clean_file(form):
+    save = FORMS[form]
+    pair = read(write("z.csv", save(LATENTS)), write("f.csv", save(FACTORS)))
+    for data in (pair, read(write("both.csv", save(BOTH)))):
+        assert_clean(data)
+        assert data.latent_names == tuple(LATENTS)
+        assert data.factors.names == tuple(FACTORS)
+        assert data.factors.kinds == ("categorical", "continuous", "discrete")
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}])
+def test_a_missing_header_loses_no_row(index, options):
+    LATENTS.to_csv("z.csv", header=False, index=index, **options)
+    FACTORS.to_csv("f.csv", header=False, index=index, **options)
+    data = read("z.csv", "f.csv")
+    assert_clean(data)
+    assert "z.csv has no header: its first row is data." in data.lines
+
+
+@pytest.mark.parametrize("options", [{}, {"delimiter": ","}, {"header": "a b c d"}])
+def test_numpy_savetxt(options):
+    np.savetxt("z.txt", Z, **options)
+    np.savetxt("f.txt", F)
+    assert_clean(read("z.txt", "f.txt"))
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_columns_that_pandas_numbered_are_a_header(index):
+    pd.DataFrame(Z).to_csv("z.csv", index=index)
+    pd.DataFrame(F).to_csv("f.csv", index=index)
+    assert_clean(read("z.csv", "f.csv"))
+
+
+@pytest.mark.parametrize("header", [False, True])
+@pytest.mark.parametrize("values", [[[0, 1], [1, 0], [1, 1]], [0, 2, 1], ["a b", "c", "a b"]])
+def test_the_latents_row_count_settles_a_first_row_that_could_be_a_header(header, values):
+    np.save("z.npy", Z[:6, :1])
+    factors = pd.DataFrame(values * 2)
+    factors.to_csv("f.csv", header=header, index=False)
+    codes = np.column_stack([pd.factorize(factors[column], sort=True)[0] for column in factors])
+    np.testing.assert_array_equal(read("z.npy", "f.csv").factors.values, codes)
+
+
+def test_one_column_of_decimal_commas_is_not_two_columns():
+    np.save("z.npy", Z)
+    FACTORS[["size"]].to_csv("f.csv", index=False, sep=";", decimal=",")
+    np.testing.assert_array_equal(read("z.npy", "f.csv").factors.values, F[:, [1]])
+
+
+def test_a_mark_that_may_group_thousands_is_never_guessed():
+    np.save("z.npy", Z[:2])
+    write("f.csv", 'mass,kind\n"1,234",a\n"12,500",b\n')
+    assert "world.decimal=comma" in refusal("z.npy", "f.csv")
+    assert read("z.npy", "f.csv", decimal="comma").factors.values[:, 0].tolist() == [1.234, 12.5]
+    assert read("z.npy", "f.csv", decimal="point").factors.values[:, 0].tolist() == [1234, 12500]
+
+
+@pytest.mark.parametrize("cell", ["", "NA", "nan", "#N/A", "inf"])
+@pytest.mark.parametrize("column", ["z2", "size"])
+def test_a_missing_value_is_located_or_dropped(cell, column):
+    table = BOTH.astype(object)
+    table.loc[7, column] = cell
+    write("both.csv", "Title\n\n" + plain(table))
+    message = refusal("both.csv")
+    assert "row 11 " in message
+    assert f"column '{column}'" in message
+    assert "world.drop_missing=true" in message
+    data = read("both.csv", drop_missing=True)
+    assert_clean(data, np.arange(len(Z)) != 7)
+    assert data.warnings == ("Dropped 1 incomplete row of 60 in both.csv.",)
+
+
+@pytest.mark.parametrize("column", ["z2", "size", "count"])
+def test_a_word_among_numbers_is_located(column):
+    table = BOTH.astype(object)
+    table.loc[7, column] = "#DIV/0!"
+    message = refusal(write("both.csv", plain(table)))
+    assert "row 9 " in message
+    assert f"column '{column}' holds '#DIV/0!'" in message
+
+
+def test_labels_that_look_missing_or_misspelt_are_classes_with_a_warning():
+    labels = ["NA", "EU", "None", "eu"] * 15
+    data = read(write("both.csv", plain(LATENTS.assign(region=labels))))
+    assert len(np.unique(data.factors.values)) == 4
+    assert "the label 'NA'" in data.warnings[0]
+    assert "'EU' and 'eu'" in data.warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        (" \n,,\n", "is empty"),
+        ("z0,z1\n", "no rows of data"),
+        ("z0,z1\n0.5,0.25\n", "needs at least two"),
+        ("z0,z0\n0.5,1\n0.25,2\n", "2 columns named 'z0'"),
+        ("z0,z1\n0.5,1\n0.25,2,3\n1.5,2\n", "row 3 .* more cells than the header"),
+        ("z0,z1\n" + "0.5,1\n" * 200 + "1,2,3\n", "line 202"),
+        ("z0,z1\n0.5,1\n0.25", "row 3 .* 'z1' has a missing value"),
+        ("id,z0\na,0.5\nb,1.5\nTotal,2\n", "a summary, not data"),
+        ("z0,z1,notes\n0.5,1,\n0.25,2,\n", "'notes' has only missing values"),
+    ],
+)
+def test_a_broken_table_names_its_fault(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(write("bad.csv", text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_other_encodings_are_named_as_the_cause(encoding):
+    BOTH.to_csv("both.csv", encoding=encoding)
+    assert "UTF-8" in refusal("both.csv")
