@@ -39,7 +39,7 @@ class FactorMap(Encoder):
 
         def encode(factors: Array, rng: np.random.Generator) -> Array:
             latents = self.disturb(forward(factors), rng)
-            return latents + self.noise * rng.standard_normal(latents.shape)
+            return latents + self.noise * rng.standard_normal(latents.shape) if self.noise else latents
 
         return Model(encode, inverse)
 

@@ -47,7 +47,8 @@ PROTOCOLS = {
             "beta_vae": {**_MANY_EXAMPLES, **_CARBONNEAU_BATCHES},
             "factor_vae": _CARBONNEAU_VOTES,
             "z_max": _CARBONNEAU_VOTES,
-            "dci": {"trees": 10, "depth": 8, "recipe": "carbonneau"},
+            # Ten trees favour one copy of a latent by luck, which raises C; our kernel shares ties evenly.
+            "dci": {"trees": 10, "depth": 8, "recipe": "carbonneau", "engine": "sklearn"},
         },
     ),
     "robust": Protocol(
