@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from pipeline import evaluate
+from pipeline.encoders.stock import Disentangled, Rotated, SinhScrambled
+from pipeline.metrics.intervention.votes import accuracies
+from pipeline.worlds.uniform import Correlated
+from tests.metrics.simulation import Function, simulate
+
+
+def test_each_latent_is_mapped_to_a_factor_and_not_the_reverse():
+    votes = np.array([[0, 149, 155, 0], [0, 0, 0, 148], [40, 0, 0, 0], [108, 0, 0, 0]])
+    assert np.average(accuracies(votes, votes), weights=votes.sum(axis=0)) == pytest.approx(451 / 600)
+
+
+@pytest.mark.parametrize(("encoder", "expected"), [(Disentangled, 1), (Rotated, 0.75), (SinhScrambled, 0.54)])
+def test_stock_encoders(encoder, expected):
+    scores = [simulate(encoder(), "factor_vae", seed=seed).scores["factor_vae"] for seed in range(4)]
+    assert np.mean(scores) == pytest.approx(expected, abs=0.02)
+
+
+def test_votes_land_on_each_factors_latent():
+    votes = simulate(Disentangled(), "factor_vae").artifacts["vote_matrix"].values
+    np.testing.assert_array_equal(votes, 150 * np.eye(4)[[2, 0, 3, 1]])
+
+
+def test_an_intervention_is_not_fooled_by_correlated_factors():
+    assert simulate(Disentangled(), "factor_vae", Correlated(rho=0.95)).scores == {"factor_vae": 1}
+
+
+@pytest.mark.parametrize(("rescale", "expected"), [(False, 2 / 4), (True, 1 / 3)])
+def test_the_ceiling_is_latents_over_factors(rescale, expected):
+    report = simulate(Function(lambda f: f[:, :2]), {"factor_vae": {"rescale": rescale}})
+    assert report.scores["factor_vae"] == pytest.approx(expected, abs=0.03)
+
+
+def test_only_pruning_makes_scale_matter():
+    factors = np.random.default_rng(0).integers(5, size=(500, 3))
+    assert evaluate(factors * 1e-3, factors, "factor_vae").scores == {"factor_vae": 1}
+    pruned = evaluate(factors * 1e-3, factors, "factor_vae", protocol="disentanglement_lib")
+    assert pruned.skipped == {"factor_vae": "every latent has a standard deviation under 0.05"}
+
+
+def test_stored_rows_need_shared_values():
+    factors = np.column_stack([np.arange(100), np.arange(100) % 2])
+    assert "partner that has the same 'f0'" in evaluate(factors, factors, "factor_vae").skipped["factor_vae"]
