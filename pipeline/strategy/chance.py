@@ -1,9 +1,9 @@
 """What matching would score if each record's latent were drawn from its family's overall shares."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, reduce
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
 from itertools import combinations_with_replacement, groupby
 from operator import itemgetter
 
@@ -13,9 +13,10 @@ from pipeline.core.arrays import Array
 from pipeline.core.seeds import stream
 from pipeline.strategy.columns import Records, Traces
 from pipeline.strategy.matching import match
-from pipeline.strategy.tallies import grouped, members, sums
+from pipeline.strategy.tallies import grouped, matches, members, sums
 
-MOST_OUTCOMES = 4096
+MOST_OUTCOMES = 4096  # enumerated or drawn for one pattern
+DRAWN_RECORDS = 2**21  # over all patterns, which bounds the time and leaves an error near 0.0002
 
 # A prompt's label sets, each with its number of records: ((records, slots), ...).
 Pattern = tuple[tuple[int, tuple[int, ...]], ...]
@@ -34,26 +35,37 @@ def chance_tables(records: Records, traces: Traces, weights: Array) -> Array:
 
 
 def prompt_chance(records: Records, traces: Traces, weights: Array) -> float:
-    """The expected sum of Match over prompts, per record."""
-    shares = latent_shares(records, traces, weights)
-    terms = []
-    for family, patterns in groupby(sorted(_patterns(traces).items()), key=lambda item: item[0][0]):
-        expectation = _Expectation(shares[family])
-        terms += [prompts * expectation.of(pattern) for (_, pattern), prompts in patterns]
-    return math.fsum(terms) / len(traces)
+    """The expected sum of Match over prompts, per record.
+
+    A prompt's outcomes are enumerated if there are few. Otherwise they are drawn, from a seed and in an
+    order that depend only on the label sets and the sorted shares, so that no numbering can matter.
+    """
+    shares, repeats = latent_shares(records, traces, weights), DRAWN_RECORDS / len(traces)
+    total = 0.0
+    for family, patterns in sorted(_patterns(traces).items()):
+        used = np.sort(shares[family][shares[family] > 0])
+        large = {}
+        for pattern, prompts in sorted(patterns.items()):
+            if _outcomes(pattern, len(used)) <= MOST_OUTCOMES:
+                total += prompts * _enumerated(pattern, used)
+            else:
+                large[pattern] = prompts
+        if large:
+            total += _drawn(large, used, repeats)
+    return total / len(traces)
 
 
-def _patterns(traces: Traces) -> Counter[tuple[int, Pattern]]:
-    """The number of prompts with each family and pattern."""
+def _patterns(traces: Traces) -> dict[int, Counter[Pattern]]:
+    """For each family, the number of its prompts with each pattern."""
     cells = grouped(traces.prompt, traces.label_set)
     cell = members(cells)
     slots = [tuple(np.flatnonzero(row).tolist()) for row in traces.labels[members(traces.label_set)]]
     columns = traces.prompt[cell], traces.family[cell], np.bincount(cells), traces.label_set[cell]
     rows = zip(*(column.tolist() for column in columns), strict=True)
-    return Counter(
-        (family, _renamed([(count, slots[label_set]) for _, _, count, label_set in prompt]))
-        for (_, family), prompt in groupby(rows, key=itemgetter(0, 1))
-    )
+    patterns: dict[int, Counter[Pattern]] = defaultdict(Counter)
+    for (_, family), prompt in groupby(rows, key=itemgetter(0, 1)):
+        patterns[family][_renamed([(count, slots[label_set]) for _, _, count, label_set in prompt])] += 1
+    return patterns
 
 
 def _renamed(sets: list[tuple[int, tuple[int, ...]]]) -> Pattern:
@@ -65,65 +77,59 @@ def _renamed(sets: list[tuple[int, tuple[int, ...]]]) -> Pattern:
     )
 
 
-class _Expectation:
-    """Match of a prompt whose records fall on latents at random.
+def _outcomes(pattern: Pattern, latents: int) -> int:
+    """All that matters is how many records of each label set fall on each latent."""
+    return math.prod(math.comb(count + latents - 1, count) for count, _ in pattern)
 
-    Only the number of each label set's records on each latent matters. Those outcomes are enumerated
-    when there are at most MOST_OUTCOMES of them, and otherwise that many are drawn.
-    """
 
-    def __init__(self, shares: Array) -> None:
-        # Sorted and rounded, so that neither numbering nor the order of a sum can change a draw.
-        rounded = np.sort(shares[shares > 0]).round(12)
-        self.shares = rounded / rounded.sum()
-        self.drawn = lru_cache(maxsize=512)(self._drawn)
-        self.probabilities = cache(self._probabilities)
-
-    def of(self, pattern: Pattern) -> float:
-        latents, counts = len(self.shares), [count for count, _ in pattern]
-        if len(pattern) == 1 == counts[0]:
-            return 1.0
-        sizes = [math.comb(count + latents - 1, count) for count in counts]
-        if math.prod(sizes) > MOST_OUTCOMES:
-            return float(_matches(pattern, [self.drawn(*item) for item in enumerate(counts)]).mean())
-        weights = reduce(np.multiply.outer, map(self.probabilities, counts)).ravel()
-        return float(_matches(pattern, list(_every_combination(counts, latents))) @ weights)
-
-    def _drawn(self, position: int, count: int) -> Array:
-        spread = stream(0, "chance", position, count).multinomial(count, self.shares, MOST_OUTCOMES)
-        return np.ascontiguousarray(spread.T, dtype=np.min_scalar_type(count))
-
-    def _probabilities(self, count: int) -> Array:
-        from scipy.special import gammaln
-
-        spreads = _spreads(count, len(self.shares))
-        return np.exp(gammaln(count + 1) - gammaln(spreads + 1.0).sum(axis=0) + np.log(self.shares) @ spreads)
+def _enumerated(pattern: Pattern, shares: Array) -> float:
+    """The exact expectation of one prompt's Match."""
+    size = sum(count for count, _ in pattern)
+    if size == 1:
+        return 1.0
+    # One axis for each label set's outcomes. The smallest integers that fit are several times faster.
+    spreads = [_spreads(count, len(shares)) for count, _ in pattern]
+    shape = _width(pattern), len(shares), *(len(ways) for _, ways in spreads)
+    tables, log_probability = np.zeros(shape, np.min_scalar_type(size)), np.zeros(shape[2:])
+    for axis, ((_, slots), (spread, log_ways)) in enumerate(zip(pattern, spreads, strict=True)):
+        along = [-1 if other == axis else 1 for other in range(len(pattern))]
+        tables[list(slots)] += spread.reshape(len(shares), *along)
+        log_probability += (log_ways + np.log(shares) @ spread).reshape(along)
+    return float(match(tables.reshape(*shape[:2], -1).T) @ np.exp(log_probability).ravel())
 
 
 @lru_cache(maxsize=64)
-def _spreads(count: int, latents: int) -> Array:
-    """(latents, outcomes): every way to spread `count` records over the latents."""
-    cuts = np.array(
-        [(0, *cut, count) for cut in combinations_with_replacement(range(count + 1), latents - 1)]
+def _spreads(count: int, latents: int) -> tuple[Array, Array]:
+    """The (latents, outcomes) ways to spread `count` records, and their log multinomial coefficients."""
+    from scipy.special import gammaln
+
+    cuts = [(0, *cut, count) for cut in combinations_with_replacement(range(count + 1), latents - 1)]
+    spreads = np.diff(cuts).T
+    return spreads.astype(np.min_scalar_type(count)), gammaln(count + 1) - gammaln(spreads + 1).sum(axis=0)
+
+
+def _drawn(patterns: Mapping[Pattern, int], shares: Array, repeats: float) -> float:
+    """An estimate of the sum of Match over these prompts, each drawn about `repeats` times."""
+    from scipy.sparse import csr_array
+
+    prompts = np.array(list(patterns.values()))
+    draws = np.minimum(MOST_OUTCOMES, np.ceil(prompts * repeats).astype(int))
+    width = max(map(_width, patterns))
+    one_prompt = [_labels(pattern, width) for pattern in patterns]
+    labels = np.concatenate(
+        [np.tile(rows, (times, 1)) for rows, times in zip(one_prompt, draws, strict=True)]
     )
-    return np.diff(cuts).T.astype(np.min_scalar_type(count))
+    groups = np.arange(draws.sum()).repeat(np.repeat([len(rows) for rows in one_prompt], draws))
+    latents = stream(0, *patterns).choice(len(shares), len(labels), p=shares)
+    weights = csr_array((np.ones(len(labels)), (np.arange(len(labels)), latents)))
+    return float(matches(groups, labels, weights) @ (prompts / draws).repeat(draws))
 
 
-def _every_combination(counts: Sequence[int], latents: int) -> Iterator[Array]:
-    spreads = [_spreads(count, latents) for count in counts]
-    after, before = math.prod(spread.shape[1] for spread in spreads), 1
-    for spread in spreads:
-        after //= spread.shape[1]
-        yield np.tile(spread.repeat(after, axis=1), before)
-        before *= spread.shape[1]
+def _width(pattern: Pattern) -> int:
+    return 1 + max(slots[-1] for _, slots in pattern)
 
 
-def _matches(pattern: Pattern, spreads: Sequence[Array]) -> Array:
-    """Match of each outcome. The smallest integers that fit make it several times faster."""
-    columns = 1 + max(max(slots) for _, slots in pattern)
-    dtype = np.min_scalar_type(sum(count for count, _ in pattern))
-    tables = np.zeros((columns, *spreads[0].shape), dtype=dtype)
-    for (_, slots), spread in zip(pattern, spreads, strict=True):
-        for slot in slots:
-            tables[slot] += spread
-    return match(tables.T)
+def _labels(pattern: Pattern, width: int) -> Array:
+    """(records, slots) for a prompt of this pattern."""
+    sets = np.array([[slot in slots for slot in range(width)] for _, slots in pattern])
+    return sets.repeat([count for count, _ in pattern], axis=0)
