@@ -16,27 +16,33 @@ COLUMNS_AT_ONCE = 32  # whole cache lines of a row, so that none is fetched twic
 ROWS_AT_ONCE = 2048
 TINY, HUGE = 1e-290, 1e290  # beyond these, a step's arithmetic could underflow or overflow
 LEAST_VALUES_TO_COMPILE = 2**21  # smaller input is done before numba would have loaded
-COLUMNS_PER_KERNEL = 256
+COLUMNS_PER_KERNEL = 512
 FRACTION_BITS = 16
 LEAST_SPACINGS_PER_STEP = 16  # of floating-point numbers, so that rounding moves a value by less than a step
 
 
 def column_groups(values: Array) -> list[Array]:
     """Views of a few neighbouring columns each: the unit of work for a thread."""
-    return np.split(values, range(COLUMNS_AT_ONCE, values.shape[1], COLUMNS_AT_ONCE), axis=1)
+    return [
+        values[:, first : first + COLUMNS_AT_ONCE] for first in range(0, values.shape[1], COLUMNS_AT_ONCE)
+    ]
+
+
+def transposed(group: Array) -> Array:
+    """A few columns as contiguous rows."""
+    if group.flags.f_contiguous:
+        return group.T
+    turned = np.empty(group.shape[::-1], group.dtype)
+    for start in range(0, len(group), ROWS_AT_ONCE):  # tiles keep the transposition in cache
+        rows = slice(start, start + ROWS_AT_ONCE)
+        turned[:, rows] = np.ascontiguousarray(group[rows]).T
+    return turned
 
 
 def columns(values: Array) -> Iterator[Array]:
     """Each column as a contiguous vector, without ever copying the whole matrix."""
     for group in column_groups(values):
-        if group.flags.f_contiguous:
-            yield from group.T
-            continue
-        turned = np.empty(group.shape[::-1], group.dtype)
-        for start in range(0, len(group), ROWS_AT_ONCE):  # tiles keep the transposition in cache
-            rows = slice(start, start + ROWS_AT_ONCE)
-            turned[:, rows] = np.ascontiguousarray(group[rows]).T
-        yield from turned
+        yield from transposed(group)
 
 
 def equal_width(values: Array, bins: int) -> Array:
@@ -96,7 +102,8 @@ def by_value(values: Array) -> Array:
     if high - low < len(values):
         offsets = (values - low).astype(np.intp)
         if (offsets + low == values).all():  # whole steps, as class numbers have, need no sorting
-            return (np.cumsum(np.bincount(offsets) > 0) - 1)[offsets]
+            present = np.bincount(offsets) > 0
+            return offsets if present.all() else (np.cumsum(present) - 1)[offsets]
     return np.searchsorted(np.unique(values), values)
 
 

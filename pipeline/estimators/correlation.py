@@ -1,12 +1,15 @@
 """Correlations between two sets of columns. Wide input is widened to float64 only a block at a time."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.threads import thread_map
-from pipeline.estimators.binning import column_groups, columns, ranks
+from pipeline.estimators.binning import column_groups, ranks, transposed
 
-MOST_EXPONENT = 1000
+VALUES_IN_CACHE = 2**15
+MOST_EXPONENT = 1000  # of a power of two whose inverse is a float too
 RANK_TOLERANCE = 1e-10  # a direction with less than this share of the largest variance is rounding error
 
 
@@ -15,14 +18,17 @@ def correlations(
 ) -> Array:
     """Pearson's r, or Spearman's, of each column of `first` with each of `second`; 0 if one is constant."""
 
-    def standard(column: Array) -> Array:
-        return standardised(ranks(column[rows]) if by_rank else column[rows])[0]
+    def standard(group: Array) -> Iterator[Array]:
+        lines, step = transposed(group[rows]), max(1, VALUES_IN_CACHE // len(group))
+        for start in range(0, len(lines), step):
+            some = lines[start : start + step]
+            yield standardised(np.array([ranks(line) for line in some]) if by_rank else some)[0]
 
-    targets = np.array([standard(column) for column in columns(second)])
-    parts = thread_map(
-        lambda group: [targets @ standard(column) for column in columns(group)], column_groups(first), threads
-    )
-    return np.clip(np.concatenate(parts) / targets.shape[1], -1, 1)
+    def correlate(group: Array) -> Array:
+        return np.concatenate([lines @ targets.T for lines in standard(group)]) / targets.shape[1]
+
+    targets = np.concatenate(list(standard(second)))
+    return np.concatenate(thread_map(correlate, column_groups(first), threads)).clip(-1, 1)
 
 
 def standardised(values: Array) -> tuple[Array, Array]:

@@ -5,18 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.core.arrays import BLOCK_VALUES, Array
-from pipeline.estimators.binning import LEAST_VALUES_TO_COMPILE, column_groups
+from pipeline.core.arrays import BLOCK_VALUES, Array, blocks
+from pipeline.estimators.binning import LEAST_VALUES_TO_COMPILE
 
 ROUNDING = 1e-12  # information below this is rounding error, and counts as none
 ROWS_PER_CELL = 4  # with fewer, summing a merged table costs more than the pass that it saves
 MOST_PACKED_CELLS = 2**15  # a larger table falls out of the cache
 TAIL_SPREADS = 10  # a cell's count is never this many standard deviations from its mean
-
-
-def count_log_count(counts: Array) -> Array:
-    """c ln c of each count, with 0 ln 0 = 0."""
-    return counts * np.log(np.maximum(counts, 1))
 
 
 def entropy(codes: Array) -> Array:
@@ -27,20 +22,25 @@ def entropy(codes: Array) -> Array:
 
 def mutual_information(first: Array, second: Array) -> Array:
     """I(a; b) for each column a of `first` (rows of the result) and b of `second` (its columns)."""
+    classes = int(first.max()) + 1
+    largest = max(len(first), classes * (int(second.max()) + 1))
     return np.concatenate(
         [
-            np.column_stack([table_information(tables) for tables in _tables(group, second)])
-            for group in column_groups(first)
+            np.column_stack(
+                [table_information(tables) for tables in _tables(first[:, part], classes, second)]
+            )
+            for part in blocks(first.shape[1], largest)
         ]
     )
 
 
 def table_information(tables: Array) -> Array:
     """The mutual information of each contingency table in a stack."""
+    tables = tables.astype(np.float64, copy=False)
     down, across = np.einsum("tab->ta", tables), np.einsum("tab->tb", tables)
     rows = down.sum(axis=1)
     cells, first, second = (
-        count_log_count(counts).sum(axis=1) for counts in (tables.reshape(len(tables), -1), down, across)
+        np.vecdot(counts, _log(counts)) for counts in (tables.reshape(len(tables), -1), down, across)
     )
     return without_rounding((cells - first - second) / rows + np.log(rows))
 
@@ -88,9 +88,13 @@ def without_rounding(information: Array) -> Array:
     return np.where(information < ROUNDING, 0.0, information)
 
 
-def _tables(first: Array, second: Array) -> Iterator[Array]:
+def _log(counts: Array) -> Array:
+    """ln c, with 0 for an empty cell, so that 0 ln 0 = 0."""
+    return np.log(np.maximum(counts, 1))
+
+
+def _tables(first: Array, classes: int, second: Array) -> Iterator[Array]:
     """For each column of `second`, its contingency tables with the columns of `first`."""
-    classes = int(first.max()) + 1
     for joint, sizes in _packed(second, min(len(first) // ROWS_PER_CELL, MOST_PACKED_CELLS) // classes):
         counts = _counts(joint * classes, first, math.prod(sizes) * classes)
         for axis, size in enumerate(sizes):
@@ -101,7 +105,8 @@ def _tables(first: Array, second: Array) -> Iterator[Array]:
 def _counts(offsets: Array, codes: Array, cells: int) -> Array:
     """For each column of `codes`, how many rows have each value of `offset + code`."""
     if codes.size < LEAST_VALUES_TO_COMPILE:
-        return np.array([np.bincount(offsets + column, minlength=cells) for column in codes.T])
+        lines = codes.T + offsets.astype(np.min_scalar_type(cells))
+        return np.array([np.bincount(line, minlength=cells) for line in lines])
     from pipeline.estimators.kernels import count
 
     counts = np.zeros((codes.shape[1], cells), np.int32)
@@ -141,4 +146,4 @@ def _expected_count_log_count(size: int, others: Array, rows: int) -> Array:
     # An impossible table has a negative cell, where gammaln is infinite and so the weight is 0.
     logs = -gammaln(np.array([counts, size - counts, rest, rows - size - rest]) + 1).sum(axis=0)
     weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return (weights * count_log_count(counts)).sum(axis=1) / weights.sum(axis=1)
+    return (weights * counts * _log(counts)).sum(axis=1) / weights.sum(axis=1)

@@ -103,6 +103,8 @@ def requests_for(metrics: MetricList, protocol: str = "default") -> list[Request
 def _named(name: MetricName) -> list[Metric]:
     if isinstance(name, Metric):
         return [name]
-    if not isinstance(name, str) or (name not in catalogue() and name not in bundles()):
+    if isinstance(name, str) and name in catalogue():
+        return [catalogue()[name]]
+    if not isinstance(name, str) or name not in bundles():
         raise unknown_name("metric", name, [*catalogue(), *bundles()])
-    return [catalogue()[member] for member in bundles().get(name, [name])]
+    return [catalogue()[member] for member in bundles()[name]]

@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from pipeline.core import Context, InputError, NotApplicable, Result, Table
 from pipeline.core.arrays import Array
+from pipeline.estimators.counting import ROUNDING
 from pipeline.estimators.information import Estimator, mi_matrix
 from pipeline.estimators.matching import best_matching
 from pipeline.metrics.information.gaps import mean_over_factors
@@ -43,7 +44,7 @@ def rival_gaps(own: Array, rivals: Array, entropies: Array, ctx: Context) -> Arr
     Of rivals that tie, the one with the least entropy counts, so that their order does not matter.
     """
     strongest = rivals.max(axis=0)
-    divisors = np.where(rivals == strongest, entropies, np.inf).min(axis=0)
+    divisors = np.where(rivals > strongest - ROUNDING, entropies, np.inf).min(axis=0)
     if not divisors.all():
         name = ctx.factors.names[divisors.argmin()]
         raise NotApplicable(f"another factor determines '{name}', so its conditional entropy is 0")

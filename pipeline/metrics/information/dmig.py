@@ -7,6 +7,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.options import Bins
 from pipeline.estimators.binning import equal_width, factor_codes, latent_codes
 from pipeline.estimators.counting import (
+    ROUNDING,
     conditional_information,
     expected_conditional_information,
     groups,
@@ -43,7 +44,7 @@ def dmig(ctx: Context, *, bins: Bins = 24, estimator: CountingEstimator = "binne
 def _gap(ctx: Context, factor: int, bins: int, estimator: CountingEstimator) -> float:
     matrix = mi_matrix(ctx, bins, estimator)
     own, most = matrix[:, factor], matrix.max(axis=1)
-    owned = (own == most) & (most > 0)
+    owned = (own > most - ROUNDING) & (most > 0)
     # Between equally informative latents, the one that says least about anything else ranks higher.
     best, runner_up = np.lexsort((most, -own))[:2]
     if owned[runner_up] and not owned[best]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.options import Bins
+from pipeline.estimators.counting import ROUNDING
 from pipeline.estimators.information import CountingEstimator, factor_entropy, latent_entropy, mi_matrix
 from pipeline.metrics.information.gaps import gap, mean_over_factors
 
@@ -24,7 +25,7 @@ def jemmig(ctx: Context, *, bins: Bins = 24, estimator: CountingEstimator = "bin
     matrix, entropies = mi_matrix(ctx, bins, estimator), factor_entropy(ctx, bins, estimator)
     most = matrix.max(axis=0)
     # Of latents that tie, the one with most entropy counts: a constant one would flatter a missing factor.
-    of_best = np.where(matrix == most, latent_entropy(ctx, bins, estimator)[:, None], 0).max(axis=0)
+    of_best = (latent_entropy(ctx, bins, estimator)[:, None] * (matrix > most - ROUNDING)).max(axis=0)
     raw = entropies + of_best - most - gap(matrix, axis=0)
     terms = np.clip(1 - raw / (entropies + np.log(bins)), 0, 1)  # only rounding can leave the range
     return mean_over_factors("jemmig", terms, ctx, bins, estimator)

@@ -1,0 +1,146 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline import Need, NotApplicable, Result, Score, metric
+from pipeline.core import Context
+from pipeline.encoders.stock import Disentangled, Rotated
+from pipeline.evaluation import calibration
+from pipeline.evaluation.library import requests_for
+from pipeline.evaluation.run import run_requests
+from pipeline.worlds.uniform import Independent
+from tests.metrics.information_cases import correlated
+
+
+def calibrated(latents, factors, metrics, **settings):
+    return pipeline.evaluate(latents, factors, metrics, calibrate=True, **settings)
+
+
+def cell(encoder, rows, metrics, seed=0, calibrate=True):
+    ctx = Context(Independent().represent(encoder, rows, seed), seed=seed)
+    return run_requests(ctx, requests_for(metrics), calibrate=calibrate)
+
+
+def test_chance_and_ideal_are_the_scores_of_shuffled_rows_and_of_the_factors():
+    latents, factors = correlated(0.5, rows=1000)
+    metrics, rng = ["mig", "modularity", "jemmig"], np.random.default_rng(0)
+    report = calibrated(latents, factors, metrics)
+    shuffles = [pipeline.evaluate(rng.permutation(latents), factors, metrics).scores for _ in range(30)]
+    assert report.scores == pipeline.evaluate(latents, factors, metrics).scores
+    for row in report.rows:
+        assert row.chance == pytest.approx(np.mean([scores[row.score] for scores in shuffles]), abs=0.02)
+        assert row.ideal == pipeline.evaluate(factors, factors, row.metric).scores[row.score]
+        assert row.low < row.value < row.high
+
+
+def test_the_interval_of_a_mean_is_the_textbook_one():
+    @metric(scores={"mean": Score(None, None)}, needs=[Need.LATENTS])
+    def mean(ctx):
+        return Result({"mean": ctx.latents.mean()})
+
+    latents = np.random.default_rng(0).standard_normal((400, 1))
+    levels = [calibrated(latents, None, mean, seed=seed).calibration["mean"] for seed in range(20)]
+    assert np.mean([level.high - level.low for level in levels]) == pytest.approx(2 * 1.96 / 20, rel=0.1)
+    assert (levels[0].chance, levels[0].ideal) == (None, None)
+
+
+def test_the_interval_stays_in_the_range_of_the_score():
+    rng = np.random.default_rng(0)
+    assert calibrated(rng.random((300, 9)), rng.random((300, 1)), "mig").calibration["mig"].low == 0
+
+
+def test_it_does_not_depend_on_other_metrics_or_threads():
+    latents, factors = correlated(0.5, rows=400)
+    metrics = {"factor_vae": {"batch_size": 8}, "mig": {}, "mcc": {}}
+    together = calibrated(latents, factors, metrics, workers=2).calibration
+    for name, options in metrics.items():
+        alone = calibrated(latents, factors, {name: options}, workers=1).calibration
+        assert alone
+        assert alone == {score: together[score] for score in alone}
+
+
+def test_a_fitted_metric_sees_under_ten_times_the_rows():
+    seen = []
+
+    @metric(scores={"rows": Score(None, None)}, fitted=True)
+    def rows(ctx):
+        seen.append(len(ctx.latents))
+        return Result({"rows": 1.0})
+
+    calibrated(*correlated(0, rows=100), rows)
+    assert 100 < sum(seen) < 1000
+
+
+def test_chance_cuts_the_link_to_the_simulator():
+    levels = cell(Disentangled(), 200, {"factor_vae": {"batch_size": 16}}).calibration["factor_vae"]
+    assert (levels.chance, levels.ideal) == pytest.approx((0.25, 1), abs=0.05)
+
+
+def test_chance_cuts_the_link_to_the_decoder():
+    report = cell(Disentangled(), 600, "traversal")
+    assert report.scores["monotonicity"] == pytest.approx(1)
+    levels = report.calibration["monotonicity"]
+    assert (levels.chance, levels.ideal) == pytest.approx((0, 1), abs=0.1)
+
+
+def test_a_decoder_of_observations_has_no_ideal_level():
+    data = Independent().represent(Disentangled(), 300, 0)
+    observed = replace(data, inputs=2 * data.inputs, decode=lambda latents: 2 * data.decode(latents))
+    levels = run_requests(Context(observed), requests_for("traversal"), calibrate=True).calibration
+    assert levels["monotonicity"].ideal is None
+    assert levels["monotonicity"].low == pytest.approx(1)
+
+
+def test_other_models_are_halved_alike_and_left_unshuffled():
+    levels = cell(Disentangled(), 600, {"udr": {"models": 2, "similarity": "spearman"}}).calibration["udr"]
+    assert levels.chance < 0.1 < 0.8 < levels.low < levels.high < 1
+    assert levels.ideal is None
+
+
+def test_the_ideal_code_gets_a_spare_latent_and_its_own_assignment():
+    latents, factors = correlated(0, rows=500)
+    wide = np.c_[np.zeros((500, 3)), latents]
+    report = calibrated(wide, factors, {"xmig": {"assignment": [4, 6, 3, 5]}})
+    assert report.calibration["xmig"].ideal == pytest.approx(1)
+
+
+def test_a_factor_that_goes_constant_in_many_halves_leaves_no_interval():
+    latents, factors = correlated(0, rows=200)
+    levels = calibrated(latents, np.c_[factors, np.arange(200) == 7], "mig").calibration["mig"]
+    assert (levels.low, levels.high) == (None, None)
+    assert levels.chance < levels.ideal
+
+
+@pytest.mark.parametrize(("error", "warned"), [(NotApplicable, False), (RuntimeError, True)])
+def test_a_metric_that_fails_on_halves_keeps_its_score(error, warned):
+    @metric(scores={"fussy": Score()})
+    def fussy(ctx):
+        if len(ctx.latents) < 200:
+            raise error("too short")
+        return Result({"fussy": 0.5})
+
+    report = calibrated(*correlated(0, rows=200), fussy)
+    assert (report.scores["fussy"], report.calibration["fussy"].low) == (0.5, None)
+    assert any("fussy is incomplete: RuntimeError: too short" in text for text in report.warnings) == warned
+
+
+def test_two_rows_are_too_few_to_halve():
+    assert calibrated([[0, 1], [1, 0]], [0, 1], "mig").calibration["mig"].low is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [500, 6000])
+@pytest.mark.parametrize("encoder", [Disentangled(), Rotated()], ids=["disentangled", "rotated"])
+def test_intervals_cover_the_mean_score_without_being_wide(encoder, rows, monkeypatch):
+    monkeypatch.setattr(calibration, "CHEAP", replace(calibration.CHEAP, shuffles=1))  # no interval uses them
+    reports = [cell(encoder, rows, ["mig", "mcc", "sap"], seed) for seed in range(200)]
+    for name in reports[0].scores:
+        values = np.array([report.scores[name] for report in reports])
+        low, high = np.array([(r.calibration[name].low, r.calibration[name].high) for r in reports]).T
+        coverage = np.mean((low <= values.mean()) & (values.mean() <= high))
+        width = np.mean(high - low) / (2 * 1.96 * values.std(ddof=1))
+        print(f"{name}: coverage {coverage:.3f}, width {width:.2f}")
+        assert coverage >= 0.88
+        assert width <= 2
