@@ -7,8 +7,8 @@ from functools import cached_property
 from pipeline.core import InputError
 from pipeline.report import selection
 from pipeline.report.comparison import Comparison, compare
-from pipeline.report.entries import FILE, NAME, Entry, gather
-from pipeline.report.keys import SCORE, Names, all_keys, distinguishing, grouped, is_metric_option
+from pipeline.report.entries import FILE, NAME, Entry, gather, with_focus
+from pipeline.report.keys import SCORE, Names, all_keys, distinguishing, grouped, is_metric_option, qualifying
 from pipeline.report.options import ReportOptions
 from pipeline.store.cells import CellResult, read_result
 from pipeline.store.manifest import Declaration
@@ -22,6 +22,7 @@ MOST_SCORES_ACROSS = 10
 class Analysis:
     results: Sequence[Results]
     options: ReportOptions
+    cells: dict[str, CellResult]  # by id; a results folder may have been copied without them
     stored: list[Entry]
     entries: list[Entry]  # those in the table
     rows: list[str]
@@ -43,14 +44,6 @@ class Analysis:
         counts = {entry.count for entry in self.entries} - {0}
         return counts.pop() if len(counts) == 1 else None
 
-    @cached_property
-    def cells(self) -> list[CellResult]:
-        """What the cells stored beside their scores. A folder may have been copied without them."""
-        folders = {
-            cell.id: results.cell_folder(cell) for results in self.results for cell in results.manifest.cells
-        }
-        return [stored for folder in folders.values() if (stored := read_result(folder))]
-
     @property
     def declarations(self) -> dict[str, Declaration]:
         declared = {name: own for results in self.results for name, own in results.manifest.metrics.items()}
@@ -59,7 +52,9 @@ class Analysis:
 
 def analyse(results: Sequence[Results], options: ReportOptions) -> Analysis:
     placed = [*(options.rows or ()), *(options.columns or ())]
-    stored = gather(results, apart=placed)
+    folders = {cell.id: own.cell_folder(cell) for own in results for cell in own.manifest.cells}
+    cells = {cell_id: result for cell_id, folder in folders.items() if (result := read_result(folder))}
+    stored = list(with_focus(gather(results, apart=placed), cells))
     entries = selection.chosen(stored, options.scores)
     selection.check_keys([*placed, *(options.compare or ())], {SCORE, NAME, *all_keys(stored)})
     if not options.allow_missing:
@@ -71,14 +66,13 @@ def analyse(results: Sequence[Results], options: ReportOptions) -> Analysis:
     free = distinguishing(entries, given)
     if not given and all(map(is_metric_option, free)):  # a lone row still says what it is
         free.insert(0, FILE if entries[0].settings.get(FILE) else "encoder")
-    qualifiers = [
-        key for key in free if is_metric_option(key) and any(key not in e.settings for e in entries)
-    ]
+    qualifiers = qualifying(entries, free)
     rows, columns = _arranged(entries, [key for key in free if key not in qualifiers], options)
     keys = [*given, *free]
     return Analysis(
         results,
         options,
+        cells,
         stored,
         entries,
         rows,

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from pipeline.core import InputError, Score
 from pipeline.evaluation.report import ScoreRow
 from pipeline.report import statistics
-from pipeline.store.cells import Cell
+from pipeline.store.cells import Cell, CellResult
 from pipeline.store.files import as_text
 from pipeline.store.results import Results
 
@@ -106,13 +106,29 @@ def gather(all_results: Sequence[Results], apart: Collection[str] = ()) -> list[
             stored = {row.score: row for row in results.rows.get(cell.id, ())}
             for metric, options in cell.config["metric"].items():
                 settings = common | {f"metric.{metric}.{key}": _value(options[key]) for key in options}
-                identity = frozenset(settings.items())
+                identity = frozenset(item for item in settings.items() if item[1] is not None)
                 for score, declared in results.manifest.metrics[metric].scores.items():
                     if (metric, score, identity) not in entries:
                         entries[metric, score, identity] = Entry(metric, score, declared, settings)
                     run = Run(results, cell, _usable(stored.get(score), metric, score))
                     _add(entries[metric, score, identity], (file, cell.config["seed"]), run)
     return list(entries.values())
+
+
+def with_focus(entries: Sequence[Entry], cells: Mapping[str, CellResult]) -> Iterator[Entry]:
+    """The entries, each followed by its term for the factor that its world singles out, if there is one."""
+    for entry in entries:
+        yield entry
+        focus, runs = None, {}
+        for replicate, run in entry.runs.items():
+            stored = cells.get(run.cell.id)
+            terms = stored.per_factor.get(entry.score, {}) if stored else {}
+            if stored and stored.focus in terms and run.row.status == "ok":
+                focus = stored.focus
+                runs[replicate] = run._replace(row=ScoreRow(entry.metric, entry.score, terms[str(focus)]))
+        if runs:
+            declared = replace(entry.declared, title=f"{entry.declared.title or entry.score} of {focus}")
+            yield Entry(entry.metric, f"{entry.score}.{focus}", declared, entry.settings, runs)
 
 
 def _cell_settings(

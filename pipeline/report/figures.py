@@ -46,7 +46,7 @@ def _scores(analysis: Analysis) -> Captioned:
 
 
 def _heatmap(analysis: Analysis) -> Captioned:
-    figure = heatmap_figure(analysis.entries)
+    figure = heatmap_figure(analysis.entries, analysis.keys)
     caption = (
         "Means over seeds. Colour runs from 0 to 1, or to a score's largest mean if that is more, and is "
         "reversed where lower is better. Grey is skipped or not run."

@@ -45,26 +45,37 @@ def all_keys(entries: Iterable[Entry]) -> list[str]:
 def distinguishing(entries: Sequence[Entry], given: Sequence[str] = ()) -> list[str]:
     """The keys that tell apart what `given` does not, those of the data before those of the model.
 
-    A key that follows from the others is left out, as bins follow the protocol, unless it is a swept number.
+    A key that follows from the others is left out, unless it is a number that was swept.
     """
-    alike = list({(entry.metric, id(entry.settings)): entry for entry in entries}.values())
-    manifests = {id(run.results): run.results.manifest for entry in alike for run in entry.runs.values()}
-    swept = {axis for manifest in manifests.values() for axis in manifest.axes}
+    alike = list({id(entry.settings): entry for entry in entries}.values())  # a metric's scores share theirs
     kept: list[str] = []
-    for key in sorted(all_keys(alike), key=lambda key: _priority(key, swept)):
-        holders = [entry for entry in alike if key in entry.settings] if is_metric_option(key) else alike
-        values = {entry.settings.get(key) for entry in holders}
-        if key in given or len(values) == 1:
+    for key in sorted(all_keys(alike), key=_priority):
+        holders = [entry for entry in alike if _applies(key, entry)]
+        if key in given or len(values := {entry.settings.get(key) for entry in holders}) == 1:
             continue
-        others = [*given, *kept]
-        swept_number = key in swept and sum(map(is_number, values)) > 1
-        if swept_number or len(grouped(holders, [*others, key])) > len(grouped(holders, others)):
+        # Bins that follow the protocol, or a noise that follows the encoder, are only their defaults.
+        owner = "protocol" if is_metric_option(key) else key.rpartition(".")[0]
+        swept_number = any(map(is_number, values)) and _divides(key, holders, [owner])
+        if swept_number or _divides(key, holders, [*given, *kept]):
             kept.append(key)
     return sorted(kept, key=lambda key: (names_a_model(key), not key.startswith("world")))
 
 
-def _priority(key: str, swept: Collection[str]) -> tuple[int, bool, bool]:
-    return _FIRST.index(key) if key in _FIRST else len(_FIRST), key not in swept, key.endswith(CONTENTS)
+def _divides(key: str, entries: Sequence[Entry], others: Sequence[str]) -> bool:
+    return len(grouped(entries, [*others, key])) > len(grouped(entries, others))
+
+
+def qualifying(entries: Sequence[Entry], keys: Iterable[str]) -> list[str]:
+    """The metric options that only some of the scores have, which belong in those scores' headings."""
+    return [key for key in keys if not all(_applies(key, entry) for entry in entries)]
+
+
+def _applies(key: str, entry: Entry) -> bool:
+    return not is_metric_option(key) or key.startswith(f"metric.{entry.metric}.")
+
+
+def _priority(key: str) -> tuple[int, bool]:
+    return _FIRST.index(key) if key in _FIRST else len(_FIRST), key.endswith(CONTENTS)
 
 
 def in_order(places: Iterable[Place]) -> list[Place]:

@@ -130,6 +130,7 @@ def _tabular(sheet: Sheet, lines: Sequence[Line], shown: range) -> Block:
     for number, line in enumerate(lines):
         cells = [*map(_cell, line.stub), *(_field(line.fields[index]) for index in shown)]
         if line.minor:
+            cells[len(line.stub) - 1] = r"\enspace " + cells[len(line.stub) - 1]
             cells = [cell and rf"{{\scriptsize {cell}}}" for cell in cells]
         source += [r"\addlinespace[2pt]"] * (number > 0 and line.starts_group) + [_row(cells)]
     return Block([*source, r"\bottomrule", r"\end{tabular}"], _head_height(columns) + _height(lines))

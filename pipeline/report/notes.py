@@ -8,7 +8,7 @@ from pipeline.report.entries import CONTENTS, FILE, MODEL, Entry
 from pipeline.report.keys import SCORE, all_keys, grouped, title
 from pipeline.store.files import as_text
 
-MOST_LISTED = 6
+MOST_LISTED = 20
 
 
 def caption(analysis: Analysis) -> str:
@@ -107,9 +107,9 @@ def _settings(analysis: Analysis) -> Iterator[str]:
     entries = analysis.entries
     if "protocol" not in analysis.keys:
         yield f"Protocol: {_values(analysis, entries, 'protocol')}."
-    if sizes := sorted({int(cell.facts["rows"]) for cell in analysis.cells if "rows" in cell.facts}):
-        yield f"Sample size: {sizes[0]:,}{f' to {sizes[-1]:,}' if sizes[1:] else ''} rows."
-    elif "samples" not in analysis.keys and not any(entry.settings.get(FILE) for entry in entries):
+    if sizes := sorted({int(cell.facts["rows"]) for cell in analysis.cells.values() if "rows" in cell.facts}):
+        yield f"Sample size: {sizes[0]:,}{f' to {sizes[-1]:,}' if sizes[1:] else ''} rows of latents."
+    elif not analysis.cells and all(entry.settings["samples"] for entry in entries):
         yield f"Sample size: {_values(analysis, entries, 'samples')} rows."
     if not all(entry.settings["shuffle"] for entry in entries):
         yield f"Rows shuffled before splitting: {_values(analysis, entries, 'shuffle')}."
@@ -144,9 +144,10 @@ def _values(analysis: Analysis, entries: Sequence[Entry], key: str) -> str:
     for leader in analysis.keys if len(values) > 1 else ():
         pairs = grouped(entries, [key, leader])
         if len(pairs) == len(grouped(entries, [leader])) <= MOST_LISTED:
-            return " or ".join(
-                f"{as_text(own)} ({analysis.names.phrase([leader], (by,))})" for own, by in pairs
-            )
+            places: dict[str, list[str]] = {value: [] for value in values}
+            for value, led_by in pairs:
+                places[as_text(value)].append(analysis.names.phrase([leader], (led_by,)) or "otherwise")
+            return " or ".join(f"{value} ({', '.join(where)})" for value, where in places.items())
     return " or ".join(values)
 
 

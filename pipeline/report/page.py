@@ -21,7 +21,7 @@ def page(analysis: Analysis, sheet: Sheet, drawings: Sequence[Drawing]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    warnings = Counter(warning for cell in analysis.cells for warning in cell.warnings)
+    warnings = Counter(warning for cell in analysis.cells.values() for warning in cell.warnings)
     return environment.get_template("page.html").render(
         sheet=sheet,
         groups=spans(sheet.columns),

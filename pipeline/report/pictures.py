@@ -15,7 +15,7 @@ from pipeline.report.analysis import Analysis
 from pipeline.report.cell_figures import strongest
 from pipeline.report.entries import Entry
 from pipeline.report.keys import distinguishing, grouped, names_a_model
-from pipeline.store.cells import read_result, read_table
+from pipeline.store.cells import CellResult, read_table
 
 MOST_MODELS, MOST_NAMES = 6, 10
 BARS = "Bars are means, with 95% intervals where there are several seeds."
@@ -29,6 +29,7 @@ class Lineup:
 
     models: dict[str, dict[str, Entry]]  # by name, then score
     scope: str  # a sentence on what was left out
+    cells: dict[str, CellResult]
 
     def matrices(self, stem: str) -> dict[str, Table]:
         """Of each model's first seed, since latents have no common order across seeds."""
@@ -48,7 +49,7 @@ class Lineup:
         entry = self.models[model].get(score)
         found: dict[str, dict[object, list[float]]] = {}
         for (file, seed), run in entry.runs.items() if entry else ():
-            stored = read_result(run.results.cell_folder(run.cell))
+            stored = self.cells.get(run.cell.id)
             for factor, term in stored.per_factor.get(score, {}).items() if stored else ():
                 found.setdefault(factor, {}).setdefault(file or seed, []).append(term)
         return {factor: [*map(statistics.mean, terms.values())] for factor, terms in found.items()}
@@ -58,7 +59,7 @@ def lineup(analysis: Analysis, scores: Sequence[str] | None = None) -> Lineup:
     """The models that have these scores, under the first of the data settings in the table."""
     entries = [e for e in analysis.entries if e.values and (scores is None or e.score in scores)]
     if not entries:
-        return Lineup({}, "")
+        return Lineup({}, "", {})
     keys = list(dict.fromkeys([*distinguishing(entries), *filter(names_a_model, analysis.keys)]))
     model_keys = [key for key in keys if names_a_model(key)] or ["encoder"]
     data_keys = [key for key in keys if not names_a_model(key)]
@@ -69,7 +70,7 @@ def lineup(analysis: Analysis, scores: Sequence[str] | None = None) -> Lineup:
     }
     scope = f" At {analysis.names.phrase(data_keys, data)}." if data_keys else ""
     scope += f" The first {MOST_MODELS} of {len(models)} are shown." if len(models) > MOST_MODELS else ""
-    return Lineup(dict(list(models.items())[:MOST_MODELS]), scope)
+    return Lineup(dict(list(models.items())[:MOST_MODELS]), scope, analysis.cells)
 
 
 def mi(analysis: Analysis) -> Captioned:

@@ -19,9 +19,9 @@ from pipeline.report.keys import (
     distinguishing,
     grouped,
     in_order,
-    is_metric_option,
     is_number,
     place,
+    qualifying,
     score_heading,
     title,
 )
@@ -45,13 +45,13 @@ def scores_figure(entries: Sequence[Entry], published: Mapping[Entry, float]) ->
     """None when no score is a number, or when there are too many for panels."""
     by_score: dict[tuple[str, str], list[Entry]] = {}
     for entry in entries:
-        if entry.mean is not None:
-            by_score.setdefault((entry.metric, entry.score), []).append(entry)
-    if not 0 < len(by_score) <= MOST_PANELS:
+        by_score.setdefault((entry.metric, entry.score), []).extend([entry] * (entry.mean is not None))
+    drawable = list(filter(None, by_score.values()))
+    if not 0 < len(drawable) <= MOST_PANELS:
         return None
     keys = distinguishing(entries)
     names = Names(entries, keys)
-    panels = [_panel(own, keys, names) for own in by_score.values()]
+    panels = [_panel(own, keys, names) for own in drawable]
     if any(len(panel.series) > (MOST_CURVES if panel.along else MOST_POINTS) for panel in panels):
         return None
     return _drawn(_overlaid(panels), published)
@@ -117,7 +117,7 @@ def _curves(axes: Axes, panel: Panel, order: list[str], published: Mapping[Entry
     for name, entries in panel.series.items():
         look = style.series_style(order.index(name))
         points = {x: entry for entry in entries if is_number(x := entry.settings.get(panel.along or ""))}
-        for baseline in (entry for entry in entries if entry not in points.values()):
+        for baseline in (entry for entry in entries if entry.settings.get(panel.along or "") is None):
             centre, margin = baseline.mean or 0, baseline.margin or 0
             legend[name] = axes.axhline(centre, color=look["color"], linestyle="--")
             axes.axhspan(centre - margin, centre + margin, color=look["color"], alpha=0.2, linewidth=0)
@@ -169,6 +169,7 @@ def _points(
     axes.set_ylim(len(order) - 0.5, -0.5)
     # The whole range, or a difference in the third decimal place would fill the panel.
     axes.update_datalim([(0, 0), (entries[0].declared.high or 0, 0)])
+    axes.autoscale_view(scaley=False)
     axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     axes.grid(axis="y", color="#eeeeee", linewidth=0.6)
     axes.set_axisbelow(True)
@@ -196,14 +197,13 @@ def _references(
     ]
 
 
-def heatmap_figure(entries: Sequence[Entry], printed: bool = True) -> Figure | None:
+def heatmap_figure(entries: Sequence[Entry], keys: Sequence[str], printed: bool = True) -> Figure | None:
     """Every mean as a tile, with whichever of scores and conditions is more numerous going down."""
     entries = [entry for entry in entries if not entry.declared.word]
     if all(entry.mean is None for entry in entries):
         return None
-    keys = distinguishing(entries)
     names = Names(entries, keys)
-    options = [key for key in keys if is_metric_option(key)]
+    options = qualifying(entries, keys)
     keys = [key for key in keys if key not in options]
     places = {values: n for n, values in enumerate(in_order(place(entry, keys) for entry in entries))}
     headings = {entry: score_heading(entry, options, names) for entry in entries}

@@ -72,7 +72,8 @@ def build_sheet(analysis: Analysis) -> Sheet:
     }
     rows, columns = in_order(row for row, _ in grid), in_order(column for _, column in grid)
     counted = analysis.seeds is None  # otherwise the notes give the one number of seeds
-    footnotes, lines = _Footnotes(), []
+    footnotes = _Footnotes()
+    lines: list[Line] = []
     for previous, row in zip([rows[0], *rows], rows, strict=False):
         entries = [grid.get((row, column)) for column in columns]
         stub = [analysis.names.value(key, value) for key, value in zip(analysis.rows, row, strict=True)] or [
@@ -80,7 +81,7 @@ def build_sheet(analysis: Analysis) -> Sheet:
         ]
         seeds = max(entry.count for entry in entries if entry)
         fields = [_field(entry, seeds, analysis, footnotes) for entry in entries]
-        new_group = len(row) > 1 and row[0] != previous[0]
+        new_group = bool(lines) and (lines[-1].minor or (len(row) > 1 and row[0] != previous[0]))
         lines.append(Line(stub, [Field(str(seeds))] * counted + fields, starts_group=new_group))
         lines += _calibration_lines([None] * counted + entries, len(stub), analysis.options.digits)
     return Sheet(
@@ -119,7 +120,7 @@ def _spot(entry: Entry, keys: Sequence[str], headings: dict[Entry, str]) -> Plac
 def _column(analysis: Analysis, values: Place) -> Column:
     keys, names = analysis.columns, analysis.names
     if len(keys) < 2:
-        return Column(names.phrase(keys, values) or "mean")
+        return Column(names.phrase(keys, values) or (DASH if keys else "mean"))
     return Column(names.phrase(keys[1:], values[1:]), names.phrase(keys[:1], values[:1]))
 
 

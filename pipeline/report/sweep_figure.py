@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pipeline.report import style
 from pipeline.report.entries import gather
+from pipeline.report.keys import distinguishing
 from pipeline.report.score_figures import heatmap_figure, scores_figure
 from pipeline.store.results import Results
 
@@ -13,7 +14,7 @@ def draw_summary(results: Results, path: Path) -> bool:
     numbers = [entry for entry in gather([results]) if entry.mean is not None]
     entries = [entry for entry in numbers if entry.declared.headline] or numbers
     with style.paper_style():
-        figure = scores_figure(entries, {}) or heatmap_figure(entries, printed=False)
+        figure = scores_figure(entries, {}) or heatmap_figure(entries, distinguishing(entries), printed=False)
         if figure:
             path.write_bytes(style.file_bytes(figure, "png"))
     return figure is not None

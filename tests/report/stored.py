@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.core import Score
 from pipeline.evaluation.report import ScoreRow
+from pipeline.report.build import write_report
+from pipeline.report.options import ReportOptions
 from pipeline.store.cells import Cell
+from pipeline.store.files import read_csv
 from pipeline.store.manifest import Declaration, Manifest, write_manifest
 from pipeline.store.results import Results, read_results, write_results
 
@@ -68,3 +72,33 @@ def store(runs, name="sweep", **manifest_fields):
     write_manifest(folder, manifest)
     write_results(Results(folder, manifest, {cell.id: rows for cell, rows in runs}))
     return read_results(folder)
+
+
+@dataclass
+class Made:
+    folder: Path
+
+    def text(self, name="table.md"):
+        return (self.folder / name).read_text(encoding="utf-8")
+
+    @property
+    def entries(self):
+        header, *lines = read_csv(self.folder / "table.csv")
+        return [dict(zip(header, line, strict=True)) for line in lines]
+
+    @property
+    def grid(self):
+        """The cells of table.md, headings first."""
+        lines = [line[2:-2].split(" | ") for line in self.text().splitlines() if line.startswith("| ")]
+        return [lines[0], *lines[2:]]
+
+    def bold(self, key="encoder"):
+        return [entry[key] for entry in self.entries if entry["bold"] == "true"]
+
+
+def report(*sweeps, **options):
+    """The report of some lists of runs, or of stored results, without figures unless they are asked for."""
+    results = [
+        sweep if isinstance(sweep, Results) else store(sweep, f"sweep{n}") for n, sweep in enumerate(sweeps)
+    ]
+    return Made(write_report(results, ReportOptions(**{"figures": []} | options)))
