@@ -138,14 +138,12 @@ def _best_between_runs(runs: Runs, latent: int, tallies: Array, node: Node) -> t
 def _best_inside(
     order: Array, value: Array, residual: Array, left: float, excess: float, node: Node
 ) -> tuple[float, int]:
-    best, cut = -1.0, 0
+    best, cut, previous = -1.0, 0, np.inf
     if value[order[0]] < value[order[-1]]:
-        for index in range(len(order) - 1):
-            row = order[index]
-            inside = node.node_of[row] == node.number
-            left += inside
-            excess += inside * (residual[row] - node.mean)
-            gain = _gain(left, excess, node)
-            if gain > best and 0 < left < node.size and value[row] < value[order[index + 1]]:
-                best, cut = gain, index + 1
+        for index, row in enumerate(order):
+            if node.node_of[row] == node.number:
+                gain = _gain(left, excess, node)
+                if gain > best and value[row] > previous:
+                    best, cut = gain, index
+                left, excess, previous = left + 1, excess + residual[row] - node.mean, value[row]
     return best, cut
