@@ -104,7 +104,7 @@ def test_the_library_raises_value_error(options, cause):
 
 def test_the_library_needs_no_hydra_mlflow_or_files(tmp_path):
     code = (
-        "import sys, numpy, pipeline; rows = numpy.random.rand(99, 2); pipeline.evaluate(rows, rows, ['mig']);"
+        "import sys, numpy, pipeline; rows = numpy.eye(9); pipeline.evaluate(rows, rows, ['mig']);"
         "assert not {'hydra', 'omegaconf', 'mlflow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -1,0 +1,107 @@
+"""What a sweep costs beyond its metrics: against the stock recipe, and from 1,000 to 10,000 cells."""
+
+import argparse
+import csv
+import os
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import psutil
+from measuring import HEADER, Row
+
+STOCK = [str(Path(__file__).resolve().with_name("stock_recipe.py")), "hydra.launcher.n_jobs=2"]
+OURS = ["-m", "pipeline", "workers=2"]
+FEW, MANY = 20, 220
+ENCODERS = 2
+
+IDLE_METRIC = """
+import pipeline
+
+@pipeline.metric(scores={f"score_{index}": pipeline.Score() for index in range(8)})
+def idle(ctx):
+    return pipeline.Result({f"score_{index}": (index + ctx.seed % 7) / 16 for index in range(8)})
+"""
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float  # of all processes
+    parent_megabytes: float
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["overhead", "scale"])
+    only = parser.parse_args().only
+    print(HEADER)
+    for name, rows in {"overhead": _overhead, "scale": _scale}.items():
+        if only in (None, name):
+            print(*rows(), sep="\n", flush=True)
+
+
+def _overhead() -> list[Row]:
+    """The cost of one more cell, which leaves start-up out on both sides."""
+    with TemporaryDirectory() as folder:
+        _sweep(folder, OURS, FEW)  # creates the store, which the stock recipe's workers would corrupt
+        ours, stock = (
+            (_sweep(folder, program, MANY).cpu_seconds - _sweep(folder, program, FEW, "again").cpu_seconds)
+            / (MANY - FEW)
+            for program in (OURS, STOCK)
+        )
+    measured = f"{1000 * ours:.0f} ms against {1000 * stock:.0f} ms"
+    return [Row("Overhead per cell, against the stock recipe", measured, stock / ours, at_least=15)]
+
+
+def _scale() -> list[Row]:
+    with TemporaryDirectory() as folder:
+        small = _sweep(folder, OURS, 1_000)
+    with TemporaryDirectory() as folder:
+        large = _sweep(folder, OURS, 10_000)
+        report = _run(folder, ["-m", "pipeline", "report", "sweep10000"])
+        with Path(folder, "outputs/sweep10000/report/table.csv").open(encoding="utf-8") as file:
+            reported = sum(int(row["seeds"]) for row in csv.DictReader(file) if row["score"] == "score_0")
+    measured = f"{large.cpu_seconds:.0f} s against {small.cpu_seconds:.0f} s"
+    return [
+        Row("10,000 cells against 1,000", measured, large.cpu_seconds / small.cpu_seconds, at_most=12),
+        Row("The parent's peak memory at 10,000", "", large.parent_megabytes, at_most=1000, unit=" MB"),
+        Row("Share of them in their report", f"{report.cpu_seconds:.0f} s", reported / 100, 100, unit="%"),
+    ]
+
+
+def _sweep(folder: str, program: list[str], cells: int, name: str = "sweep") -> Cost:
+    Path(folder, "idle_metric.py").write_text(IDLE_METRIC)
+    Path(folder, "own/metric").mkdir(parents=True, exist_ok=True)
+    Path(folder, "own/metric/idle.yaml").write_text("idle: {_target_: idle_metric.idle}")
+    grid = ["encoder=disentangled,rotated", f"seed=range(0,{cells // ENCODERS})", "metric=idle", "samples=2"]
+    return _run(folder, [*program, *grid, f"name={name}{cells}", "-m", "-cd", "own"])
+
+
+def _run(folder: str, arguments: list[str]) -> Cost:
+    before, peak = _children_cpu(), 0
+    environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
+    environment["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    with Path(folder, "log.txt").open("w+") as log:
+        command = [sys.executable, *arguments]
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read()[-2000:])
+    return Cost(_children_cpu() - before, peak / 1e6)
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+if __name__ == "__main__":
+    main()
