@@ -142,8 +142,8 @@ def _best_inside(
     if value[order[0]] < value[order[-1]]:
         for index, row in enumerate(order):
             if node.node_of[row] == node.number:
-                gain = _gain(left, excess, node)
-                if gain > best and value[row] > previous:
+                gain = _gain(left, excess, node) if value[row] > previous else -1.0
+                if gain > best:
                     best, cut = gain, index
                 left, excess, previous = left + 1, excess + residual[row] - node.mean, value[row]
     return best, cut
