@@ -18,7 +18,7 @@ LONGEST_RUN_NAME = 200
 class Entry:
     key: str  # a results folder has one run per key
     title: str
-    artifacts: list[Path]
+    artifacts: dict[Path, str | None]  # a file, or a folder's contents, to its subfolder in the run
     parameters: dict[str, str] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
@@ -45,7 +45,7 @@ def cell_entry(result: CellResult, folder: Path) -> Entry:
     return Entry(
         key=cell.id,
         title=_title(cell)[:LONGEST_RUN_NAME],
-        artifacts=files,
+        artifacts={folder: None} if files else {},
         parameters={
             key: as_text(value)[:LONGEST_VALUE] for key, value in settings.items() if value is not None
         },
@@ -67,7 +67,7 @@ def summary_entry(results: Results, report_folder: Path | None = None) -> Entry:
     return Entry(
         key="summary-" + digest([cell.id for cell in results.manifest.cells])[:16],
         title=f"{results.name} (summary)"[:LONGEST_RUN_NAME],
-        artifacts=paths,
+        artifacts={path: path.name if path.is_dir() else None for path in paths},
         tags={"summary": "true", "command": results.manifest.command[:LONGEST_VALUE]},
         files_digest=digest([(str(file), file.stat().st_mtime_ns) for file in files])[:16],
     )

@@ -76,16 +76,16 @@ class RunWriter:
 
     def _fill(self, run: Logged, entry: Entry) -> None:
         from mlflow.entities import Metric, Param, RunTag
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         # With the run's own start as timestamp, logging a score again adds no second point.
         scores = [Metric(name, value, run.started_ms, 0) for name, value in entry.scores.items()]
         parameters = [Param(key, value) for key, value in entry.parameters.items()]
         tags = [] if run.files_digest == entry.files_digest else [RunTag(FILES_TAG, entry.files_digest)]
         self.client.log_batch(run.run_id, scores, parameters, tags)
-        for path in entry.artifacts:
-            if path.is_dir():
-                self.client.log_artifacts(run.run_id, str(path), path.name)
-            else:
-                self.client.log_artifact(run.run_id, str(path))
+        # The client's own artifact calls would first fetch the whole run again.
+        repository = get_artifact_repository(run.artifact_uri, self.client.tracking_uri)
+        for path, subfolder in entry.artifacts.items():
+            (repository.log_artifacts if path.is_dir() else repository.log_artifact)(str(path), subfolder)
         ended = run.started_ms + round(1000 * entry.seconds)
         self.client.set_terminated(run.run_id, "FAILED" if entry.failed else "FINISHED", ended)
