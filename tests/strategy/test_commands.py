@@ -118,11 +118,6 @@ def test_prompts_refuses_bad_options(cli, flag):
 def test_the_experiment_tabulates_every_model_against_its_diagnosis(cli):
     assert cli("experiment=strategies", "seed=0", "world.instances=4", "workers=1").code == 0
     assert len({row["encoder"] for row in cli.rows("strategies")}) == 16
-    table = cli("report", "strategies")
-    assert table.code == 0
-    [row] = [
-        line
-        for line in next(Path("outputs/strategies").rglob("*.md")).read_text().splitlines()
-        if "deaf" in line
-    ]
-    assert "mismatch" in row
+    table = Path("outputs/strategies/report/table.md").read_text().splitlines()
+    [row] = [line for line in table if line.startswith("| deaf-generator")]
+    assert "generator_mismatch" in row

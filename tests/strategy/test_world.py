@@ -28,10 +28,15 @@ PLANTED = {
 }
 OTHERS = {
     stock.Disentangled: ("global", "none"),
-    stock.SinhScrambled: ("none", "overcompressed"),
     em.EmShared: ("global", "none"),
     em.EmPerFamily: ("problem", "globally_inconsistent"),
     em.EmK2: ("none", "overcompressed"),
+}
+
+# Their failure turns on the rotation, and on which axis the readout picks.
+TANGLED = {
+    stock.Rotated: {"uninformative", "mixed"},
+    stock.SinhScrambled: {"overcompressed", "task_agnostic"},
 }
 
 
@@ -52,11 +57,11 @@ def test_each_planted_model_gets_its_diagnosis(model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("model", [*PLANTED, *OTHERS, stock.Rotated])
+@pytest.mark.parametrize("model", [*PLANTED, *OTHERS, *TANGLED])
 def test_diagnoses_at_full_size(model, seed):
     found = verdict(model(), seed=seed, samples=6000)
-    if model is stock.Rotated:
-        assert found in {("none", "mixed"), ("none", "uninformative")}
+    if model in TANGLED:
+        assert found in {("none", failure) for failure in TANGLED[model]}
     else:
         assert found == (PLANTED | OTHERS)[model]
 
