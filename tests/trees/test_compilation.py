@@ -40,8 +40,11 @@ def score(install, **environment):
     return found
 
 
-def test_a_second_process_loads_the_compiled_kernel(install):
+def test_the_compiled_kernel_is_reused_until_one_of_its_routines_changes(install):
     assert [score(install)["hits"] for _ in range(2)] == [0, 1]
+    with (install / "pipeline" / "estimators" / "trees" / "impurity.py").open("a") as source:
+        source.write("# edited\n")
+    assert score(install)["hits"] == 0
 
 
 def test_it_compiles_when_no_cache_can_be_written(install):

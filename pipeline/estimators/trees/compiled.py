@@ -2,11 +2,11 @@
 
 Kernels allocate nothing: NumPy hands them their scratch space. So they can do without numba's reference
 counting, which costs more than a small node's whole split, and they compile in half the time.
-numba recompiles a kernel when its own file changes; after editing a routine elsewhere, delete __pycache__.
 """
 
 from collections.abc import Callable
-from functools import partial
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -27,7 +27,13 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
         return numba.njit(function, **options)
 
 
-kernel = partial(compiled, _nrt=False)
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """numba notices edits only in a function's own file, so a kernel is cached under its folder's digest."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    function.__qualname__ += f"_{sha256(sources).hexdigest()[:8]}"
+    return compiled(function, _nrt=False)
+
+
 routine = register_jitable(error_model="numpy", _nrt=False)  # compiled as a part of the kernels that call it
 
 
