@@ -8,7 +8,16 @@ from pipeline.core import InputError
 from pipeline.report import selection
 from pipeline.report.comparison import Comparison, compare
 from pipeline.report.entries import FILE, NAME, Entry, gather, with_focus
-from pipeline.report.keys import SCORE, Names, all_keys, distinguishing, grouped, is_metric_option, qualifying
+from pipeline.report.keys import (
+    SCORE,
+    Names,
+    all_keys,
+    distinguishing,
+    grouped,
+    is_metric_option,
+    model_key,
+    qualifying,
+)
 from pipeline.report.options import ReportOptions
 from pipeline.store.cells import CellResult, read_result
 from pipeline.store.manifest import Declaration
@@ -65,7 +74,7 @@ def analyse(results: Sequence[Results], options: ReportOptions) -> Analysis:
     given = [key for key in placed if key != SCORE]
     free = distinguishing(entries, given)
     if not given and all(map(is_metric_option, free)):  # a lone row still says what it is
-        free.insert(0, FILE if entries[0].settings.get(FILE) else "encoder")
+        free.insert(0, model_key(entries[0]))
     qualifiers = qualifying(entries, free)
     rows, columns = _arranged(entries, [key for key in free if key not in qualifiers], options)
     keys = [*given, *free]

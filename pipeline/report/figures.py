@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pipeline.core import InputError
 from pipeline.report import pictures, style
 from pipeline.report.analysis import Analysis
-from pipeline.report.keys import arrow, distinguishing, names_a_model, place, title
+from pipeline.report.keys import arrow, distinguishing, model_key, names_a_model, place, title
 from pipeline.report.pictures import Captioned
-from pipeline.report.score_figures import heatmap_figure, scores_figure
+from pipeline.report.score_figures import scores_figure
+from pipeline.report.score_heatmap import heatmap_figure
 
 SUFFIXES = ("png", "pdf")
 MOST_IN_LEGEND = 24
@@ -61,7 +62,7 @@ def _scatter(analysis: Analysis) -> Captioned:
     across, up = ([e for e in analysis.stored if e.score == score] for score in analysis.options.scatter)
     if not across or not up or across[0].declared.word or up[0].declared.word:
         raise InputError(f"scatter needs two scores that are numbers, not {analysis.options.scatter}.")
-    keys = [key for key in distinguishing(across) if names_a_model(key)] or ["encoder"]
+    keys = [key for key in distinguishing(across) if names_a_model(key)] or [model_key(across[0])]
     heights = {run.cell.id: run.row.value for entry in up for run in entry.runs.values()}
     series: dict[str, list[tuple[float, float]]] = {}
     for entry in across:

@@ -27,6 +27,11 @@ def names_a_model(key: str) -> bool:
     return key.partition(".")[0] == "encoder" or key in (FILE, FILE + CONTENTS, MODEL, NAME)
 
 
+def model_key(entry: Entry) -> str:
+    """The key that names an entry when no other is needed."""
+    return FILE if entry.settings.get(FILE) and entry.settings["encoder"] == "recorded" else "encoder"
+
+
 def place(entry: Entry, keys: Iterable[str]) -> Place:
     return tuple(map(entry.settings.get, keys))
 

@@ -12,7 +12,7 @@ from pipeline.report.sheet import Column, Field, Line, Sheet, spans
 # Widths are in points, for \footnotesize in a 10-point article, whose text is narrower than most venues'.
 TEXT_WIDTH, CHARACTER, SMALL_CHARACTER, GAP = 345, 4.3, 3.7, 8
 PAGE_LINES = 52
-HEADING_CHARACTERS, CELL_CHARACTERS, NOTE_CHARACTERS = 14, 40, 75  # on one line
+HEADING_CHARACTERS, CELL_CHARACTERS, NOTE_CHARACTERS = 14, 40, 82  # on one line
 PARTS_IN_FLIGHT = 10  # LaTeX can hold back only so many floats
 
 
@@ -29,7 +29,8 @@ def latex(sheet: Sheet) -> str:
     for number, part in enumerate(parts, 1):
         last = number == len(parts)
         source += _float(sheet, part.source + notes.source * (last and inside), number, len(parts))
-        source += [r"\clearpage"] * (not inside if last else number % PARTS_IN_FLIGHT == 0)
+        if number % PARTS_IN_FLIGHT == 0 or (last and number > 1 and not inside):
+            source.append(r"\clearpage")
     if not inside:
         source += [r"\begingroup", *notes.source, r"\endgroup"]
     return "\n".join(source) + "\n"

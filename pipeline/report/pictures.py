@@ -14,7 +14,7 @@ from pipeline.report import statistics, style
 from pipeline.report.analysis import Analysis
 from pipeline.report.cell_figures import strongest
 from pipeline.report.entries import Entry
-from pipeline.report.keys import distinguishing, grouped, names_a_model
+from pipeline.report.keys import distinguishing, grouped, model_key, names_a_model
 from pipeline.store.cells import CellResult, read_table
 
 MOST_MODELS, MOST_NAMES = 6, 10
@@ -61,7 +61,7 @@ def lineup(analysis: Analysis, scores: Sequence[str] | None = None) -> Lineup:
     if not entries:
         return Lineup({}, "", {})
     keys = list(dict.fromkeys([*distinguishing(entries), *filter(names_a_model, analysis.keys)]))
-    model_keys = [key for key in keys if names_a_model(key)] or ["encoder"]
+    model_keys = [key for key in keys if names_a_model(key)] or [model_key(entries[0])]
     data_keys = [key for key in keys if not names_a_model(key)]
     data, alike = next(iter(grouped(entries, data_keys).items()))
     models = {
@@ -148,8 +148,7 @@ def votes(analysis: Analysis) -> Captioned:
 
 
 def _grid(count: int) -> tuple[Figure, list[Axes]]:
-    across = 3 if count in (5, 6) else min(count, 4)
-    down = -(-count // across)
+    down, across = style.grid_shape(count)
     figure = style.new_figure(style.COLUMN_WIDTH if count == 1 else style.PAGE_WIDTH, 2.3 * down)
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 

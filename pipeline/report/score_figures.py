@@ -1,4 +1,4 @@
-"""The scores themselves: curves along a swept number, points otherwise, and a heatmap when there are many."""
+"""The scores themselves: curves along a swept number, and points when no number was swept."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from pipeline.core.arrays import Array
 from pipeline.report import style
 from pipeline.report.entries import Entry
 from pipeline.report.keys import (
@@ -20,9 +21,8 @@ from pipeline.report.keys import (
     grouped,
     in_order,
     is_number,
+    model_key,
     place,
-    qualifying,
-    score_heading,
     title,
 )
 
@@ -61,9 +61,9 @@ def _panel(entries: Sequence[Entry], keys: Sequence[str], names: Names) -> Panel
     along = _swept_number(entries, keys)
     others = [key for key in keys if key != along]
     groups = grouped(entries, others)
-    series = {names.phrase(others, values): groups[values] for values in in_order(groups)}
-    if not others:
-        series = {str(entries[0].settings["encoder"]): list(entries)}
+    model = [model_key(entries[0])]
+    unnamed = names.phrase(model, place(entries[0], model))
+    series = {names.phrase(others, values) or unnamed: groups[values] for values in in_order(groups)}
     return Panel(title(entries[0]) + arrow(entries[0]), along, names.key(along or ""), series)
 
 
@@ -90,26 +90,32 @@ def _overlaid(panels: Sequence[Panel]) -> Sequence[Panel]:
 
 
 def _drawn(panels: Sequence[Panel], published: Mapping[Entry, float]) -> Figure:
-    across = len(panels) if len(panels) <= 4 else 3 if len(panels) in (5, 6, 9) else 4
-    down = -(-len(panels) // across)
-    listed = list(dict.fromkeys(name for panel in panels if not panel.along for name in panel.series))
-    curves = list(dict.fromkeys(name for panel in panels if panel.along for name in panel.series))
-    height = max(0.7 + 0.16 * len(listed), (2.2 if across == 1 else 1.7) if curves else 1.1)
-    narrow = across == 1 and style.label_inches(listed) < 1.5
-    figure = style.new_figure(style.COLUMN_WIDTH if narrow else style.PAGE_WIDTH, down * height)
+    """Curves above and points below, each in its own grid, since only points need room for names."""
+    kinds = [kind for kind in ([p for p in panels if p.along], [p for p in panels if not p.along]) if kind]
+    orders = [list(dict.fromkeys(name for panel in kind for name in panel.series)) for kind in kinds]
+    heights = [_height(kind, order) for kind, order in zip(kinds, orders, strict=True)]
+    narrow = len(panels) == 1 and bool(panels[0].along or style.label_inches(orders[0]) < 1.5)
+    figure = style.new_figure(style.COLUMN_WIDTH if narrow else style.PAGE_WIDTH, sum(heights))
+    parts = figure.subfigures(len(kinds), squeeze=False, height_ratios=heights)[:, 0]
     legend: dict[str, Any] = {}
-    for index, panel in enumerate(panels):
-        axes = figure.add_subplot(down, across, index + 1)
-        axes.set_title(fill(style.label(panel.title), 22 if across > 2 else 44))
-        if panel.along:
-            axes.set_ylabel("score" if len(panels) == 1 else "")
-            legend |= _curves(axes, panel, curves, published)
-        else:
-            named = index % across == 0 or bool(panels[index - 1].along)
-            legend |= _points(axes, panel, listed, published, named)
+    for part, kind, order in zip(parts, kinds, orders, strict=True):
+        down, across = style.grid_shape(len(kind))
+        for index, panel in enumerate(kind):
+            axes = part.add_subplot(down, across, index + 1)
+            axes.set_title(fill(style.label(panel.title), 22 if across > 2 else 44))
+            if panel.along:
+                axes.set_ylabel("score" if len(panels) == 1 else "")
+                legend |= _curves(axes, panel, order, published)
+            else:
+                legend |= _points(axes, panel, order, published, named=index % across == 0)
     if legend:
         style.legend_below(figure, list(legend.values()), list(legend))
     return figure
+
+
+def _height(panels: Sequence[Panel], series: Sequence[str]) -> float:
+    each = (2.2 if len(panels) <= 2 else 1.7) if panels[0].along else max(1.1, 0.7 + 0.16 * len(series))
+    return style.grid_shape(len(panels))[0] * each
 
 
 def _curves(axes: Axes, panel: Panel, order: list[str], published: Mapping[Entry, float]) -> dict[str, Any]:
@@ -124,7 +130,7 @@ def _curves(axes: Axes, panel: Panel, order: list[str], published: Mapping[Entry
         if points:
             xs = sorted(points)
             line = [points[x] for x in xs]
-            means, margins = means_and_margins(line)
+            means, margins = _means_and_margins(line)
             legend[name] = axes.plot(xs, means, markevery=max(1, len(xs) // 12), **look)[0]
             axes.fill_between(xs, means - margins, means + margins, color=look["color"], alpha=0.2, lw=0)
             for level, values, mark in _references(line, published):
@@ -136,7 +142,7 @@ def _curves(axes: Axes, panel: Panel, order: list[str], published: Mapping[Entry
         axes.minorticks_off()
     else:
         axes.xaxis.set_major_locator(
-            MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=all(isinstance(x, int) for x in seen))
+            MaxNLocator("auto", steps=[1, 2, 5, 10], integer=all(isinstance(x, int) for x in seen))
         )
     low, high = axes.get_ylim()
     padding = max(0, LEAST_SPAN - (high - low)) / 2
@@ -150,7 +156,7 @@ def _points(
 ) -> dict[str, Any]:
     entries = [entries[0] for entries in panel.series.values()]
     rows = np.array([order.index(name) for name in panel.series])
-    means, margins = means_and_margins(entries)
+    means, margins = _means_and_margins(entries)
     legend: dict[str, Any] = {}
     lows, highs = (
         np.array([entry.calibration.get(end) for entry in entries], float) for end in ("low", "high")
@@ -176,9 +182,9 @@ def _points(
     return legend
 
 
-def means_and_margins(entries: Sequence[Entry | None]) -> tuple[Any, Any]:
+def _means_and_margins(entries: Sequence[Entry]) -> tuple[Array, Array]:
     """Arrays with NaN where there is none, which Matplotlib leaves undrawn."""
-    pairs = np.array([(entry.mean, entry.margin) if entry else (None, None) for entry in entries], float)
+    pairs = np.array([(entry.mean, entry.margin) for entry in entries], float)
     return pairs[:, 0], pairs[:, 1]
 
 
@@ -195,47 +201,3 @@ def _references(
         for name, (values, mark) in levels.items()
         if any(value is not None for value in values)
     ]
-
-
-def heatmap_figure(entries: Sequence[Entry], keys: Sequence[str], printed: bool = True) -> Figure | None:
-    """Every mean as a tile, with whichever of scores and conditions is more numerous going down."""
-    entries = [entry for entry in entries if not entry.declared.word]
-    if all(entry.mean is None for entry in entries):
-        return None
-    names = Names(entries, keys)
-    options = qualifying(entries, keys)
-    keys = [key for key in keys if key not in options]
-    places = {values: n for n, values in enumerate(in_order(place(entry, keys) for entry in entries))}
-    headings = {entry: score_heading(entry, options, names) for entry in entries}
-    scores = {(entry.score, heading): entry for entry, heading in headings.items()}
-    lines = {score: n for n, score in enumerate(scores)}
-    means = np.full((len(scores), len(places)), np.nan)
-    for entry, heading in headings.items():
-        means[lines[entry.score, heading], places[place(entry, keys)]] = means_and_margins([entry])[0][0]
-    rows, (columns, usual) = [heading for _, heading in scores], names.brief_phrases(keys, list(places))
-    shades = np.array([_shades(line, entry) for line, entry in zip(means, scores.values(), strict=True)])
-    if len(columns) > max(len(rows), 30):
-        rows, columns, means, shades = columns, rows, means.T, shades.T
-    return _tiles(shades, means if printed else None, rows, columns, usual)
-
-
-def _shades(means: Any, entry: Entry) -> Any:
-    """0 to 1 with 1 the good end; a score that can exceed 1 is first divided by its largest mean."""
-    top = entry.declared.high or max(1.0, float(np.nan_to_num(means).max()))
-    shades = np.clip(means / top, 0, 1)
-    return 1 - shades if entry.declared.better == "lower" else shades
-
-
-def _tiles(shades: Any, means: Any, rows: Sequence[str], columns: Sequence[str], usual: str) -> Figure:
-    width = style.label_inches(rows) + 1 + 0.26 * min(len(columns), style.MOST_TICKS)
-    height = 0.7 * style.label_inches(columns) + 0.6 + 0.15 * min(len(rows), style.MOST_TICKS)
-    figure = style.new_figure(max(style.COLUMN_WIDTH, width), max(2, height))
-    axes = figure.subplots()
-    image = style.heatmap(axes, shades, rows, columns, (0, 1))
-    if means is not None and max(means.shape) <= style.MOST_TICKS:
-        style.print_values(image, means)
-    if usual:
-        axes.set_title(f"Unless stated: {usual}", wrap=True)
-    bar = figure.colorbar(image, ax=axes, ticks=[0, 1], shrink=min(1, 2.5 / height), aspect=25)
-    bar.set_ticklabels(["worse", "better"])
-    return figure

@@ -68,6 +68,12 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def grid_shape(panels: int) -> tuple[int, int]:
+    """Rows and columns of at most four panels, with few places left empty."""
+    across = 3 if panels in (5, 6, 9) else min(panels, 4)
+    return -(-panels // across), across
+
+
 def file_bytes(figure: Figure, suffix: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=suffix, metadata={"CreationDate": None} if suffix == "pdf" else None)

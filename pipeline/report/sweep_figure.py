@@ -5,7 +5,8 @@ from pathlib import Path
 from pipeline.report import style
 from pipeline.report.entries import gather
 from pipeline.report.keys import distinguishing
-from pipeline.report.score_figures import heatmap_figure, scores_figure
+from pipeline.report.score_figures import scores_figure
+from pipeline.report.score_heatmap import heatmap_figure
 from pipeline.store.results import Results
 
 

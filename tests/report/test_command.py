@@ -31,6 +31,11 @@ def test_a_refusal_is_short_and_writes_nothing(cli, flags):
     assert not MADE.folder.exists()
 
 
+def test_a_figure_that_cannot_be_drawn_is_named(cli):
+    store(seeds([0.1]), "a")
+    assert "do not allow the figure(s) votes" in cli("report", "a", "--figures", "votes").out
+
+
 def test_the_correlation_experiment_reports_what_it_stored(cli):
     assert cli("experiment=correlation", "seed=0,1", "world.rho=0,0.95", "workers=1", "name=a").code == 0
     stored = [

@@ -1,3 +1,5 @@
+import random
+import re
 from pathlib import Path
 
 import pytest
@@ -254,3 +256,23 @@ def test_the_config_lists_every_option_with_its_default():
 
     config = OmegaConf.load(Path(__file__).parents[2] / "conf" / "config.yaml")
     assert OmegaConf.to_container(config.report) == vars(ReportOptions())
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_union_of_grids_shows_every_mean_once_in_any_layout(seed):
+    rng = random.Random(seed)
+    choices = {
+        "encoder": ["a", "b"],
+        "protocol": ["default", "robust"],
+        "samples": [100, 200],
+        "world__rho": [0.0, 0.5, None],
+        "encoder__kind": ["x", True, [1, 2], None],
+        "metric__mig__bins": [10, 20],
+    }
+    drawn = [{key: rng.choice(values) for key, values in choices.items()} for _ in range(rng.randint(1, 8))]
+    distinct = {str(settings): settings for settings in drawn}.values()
+    runs = [run({"mig": 100.0 + n, "dmig": 0.5}, **settings) for n, settings in enumerate(distinct)]
+    keys = rng.sample(["score", "name", *(key.replace("__", ".") for key in choices)], 3)
+    made = report(runs, rows=rng.choice([None, [], keys[:2]]), columns=rng.choice([None, [], keys[2:]]))
+    assert sorted(re.findall(r"\b(1\d\d)\.000", made.text())) == [str(100 + n) for n in range(len(runs))]
+    assert len({len(line) for line in made.grid}) == 1

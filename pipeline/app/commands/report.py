@@ -39,6 +39,8 @@ def run(args: argparse.Namespace) -> int:
 
     folder = write_report(results, ReportOptions(**options))
     print(f"Report: {folder / 'index.html'}, beside table.tex, table.md, table.csv and the figures.")
+    if undrawn := [name for name in options["figures"] or () if not (folder / f"{name}.pdf").exists()]:
+        print(f"These results do not allow the figure(s) {', '.join(undrawn)}. See docs/reports.md.")
     if not args.no_tracking:
         from pipeline.app.tracking import log_report
 
