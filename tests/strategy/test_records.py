@@ -6,7 +6,7 @@ import pytest
 
 import pipeline
 from pipeline.strategy.records import as_records, read_records
-from tests.strategy.test_scores import REFERENCE, forced, observed, reference_records
+from tests.strategy.samples import REFERENCE, forced, observed, reference_records
 
 GOOD = observed("a", [0.5, 0.5])
 

@@ -1,6 +1,5 @@
 import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,35 +8,9 @@ import pipeline
 from pipeline.strategy import chance
 from pipeline.strategy.matching import match
 from tests.strategy.oracle import Oracle, brute_match, random_records
+from tests.strategy.samples import REFERENCE, forced, observed, reference_records
 
-REFERENCE = Path(__file__).parents[1] / "reference" / "strategy"
 EXPECTED = json.loads((REFERENCE / "expected.json").read_text())
-
-
-def reference_records(name):
-    return [json.loads(line) for line in (REFERENCE / name).read_text().splitlines()]
-
-
-def observed(labels, posterior, instance="a", family="f", **keys):
-    return {
-        "kind": "observed",
-        "family": family,
-        "instance": instance,
-        "strategies": [*labels],
-        "posterior": posterior,
-        **keys,
-    }
-
-
-def forced(labels, latent, instance="a", family="f", **keys):
-    return {
-        "kind": "forced",
-        "family": family,
-        "instance": instance,
-        "strategies": [*labels],
-        "latent": latent,
-        **keys,
-    }
 
 
 def crowded_records(rng, latents=4):
@@ -139,9 +112,8 @@ def test_a_score_equal_to_its_threshold_passes():
     report = pipeline.evaluate_strategies(records)
     assert report.scores["c_global"] == pytest.approx(0.9)
     assert report.labels["level"] == "global"
-    assert ["one family" in report.warnings[0], "without align_global_adj" in report.warnings[1]] == [
-        True
-    ] * 2
+    assert "one family" in report.warnings[0]
+    assert "without align_global_adj" in report.warnings[1]
 
 
 def test_thresholds_are_options():
