@@ -31,6 +31,7 @@ class Model:
 
     encode: Callable[[Array, np.random.Generator], Array]  # a batch of inputs to (rows, latents)
     decode: Callable[[Array], Array] | None = None
+    warnings: tuple[str, ...] = ()  # about the fit, shown beside the scores
 
 
 class Component:
@@ -100,9 +101,8 @@ class SampledWorld(World):
             model = encoder.fit(inputs, stream(seed, "encoder", member))
             simulator = Simulator(self.sample, lambda drawn, rng: model.encode(show(drawn), rng))
             latents = model.encode(inputs, stream(seed, "encoding", member))
-            return Representation.of(
-                latents, factors, simulator=simulator, inputs=inputs, decode=model.decode, **extras
-            )
+            extras |= {"decode": model.decode, "warnings": model.warnings}
+            return Representation.of(latents, factors, simulator=simulator, inputs=inputs, **extras)
 
         return fit(0, facts=self.facts(values), peers=lambda count: [fit(n + 1) for n in range(count)])
 

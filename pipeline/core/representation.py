@@ -11,6 +11,8 @@ from pipeline.core.arrays import Array, as_latents
 from pipeline.core.errors import InputError
 from pipeline.core.factors import Factors
 
+TRANSPOSED_RATIO = 10  # so many times more columns than rows suggests (columns, rows)
+
 
 class Need(Enum):
     """What a metric may need: the field of `Representation` that holds it, and the reason to skip."""
@@ -83,7 +85,7 @@ class Representation:
 
 
 def _check_paired(latents: tuple[int, ...], factors: tuple[int, ...]) -> None:
-    if latents[1] == factors[1] > max(latents[0], factors[0]):
+    if latents[1] == factors[1] > TRANSPOSED_RATIO * max(latents[0], factors[0]):
         raise InputError(
             f"The latents have shape {latents} and the factors {factors}, so both look transposed: "
             "pass latents.T and factors.T."
