@@ -1,6 +1,7 @@
 """Encoders that scikit-learn fits to the observations, without seeing the factors."""
 
 import math
+import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,22 +31,22 @@ class Learned(Encoder):
     def fit(self, inputs: Rows, rng: np.random.Generator) -> Model:
         sample = _sample(inputs, rng)
         precision = sample.dtype
-        with serial_maths():
+        with serial_maths(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)  # such as a solver that did not converge
             transformer = self.fitted(sample, integer_seed(rng))
 
         def encode(batch: Array, rng: np.random.Generator) -> Array:
             with serial_maths():
-                return as_array(
-                    transformer.transform(batch.reshape(len(batch), -1).astype(precision)), "latents"
-                )
+                latents = transformer.transform(batch.reshape(len(batch), -1).astype(precision))
+            return as_array(latents, "latents")
 
         def decode(latents: Array) -> Array:
             with serial_maths():
-                return as_array(transformer.inverse_transform(latents), "decoded rows").reshape(
-                    -1, *inputs.shape[1:]
-                )
+                decoded = transformer.inverse_transform(latents)
+            return as_array(decoded, "decoded rows").reshape(len(latents), *inputs.shape[1:])
 
-        return Model(encode, decode if hasattr(transformer, "inverse_transform") else None)
+        told = tuple(dict.fromkeys(f"While fitting the encoder: {warning.message}" for warning in caught))
+        return Model(encode, decode if hasattr(transformer, "inverse_transform") else None, told)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from pipeline.core import InputError
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.factors import MOST_REPEATED_VALUES
+from pipeline.readers.ids import could_be_id
 from pipeline.readers.numbers import MISSING
 from pipeline.readers.sheet import Sheet, counted
 from pipeline.readers.stored import Stored
@@ -26,21 +27,26 @@ def latent_values(sheet: Sheet) -> Array:
         if not is_numeric_dtype(dtype) and (words := _words(frame[name])).any():
             remedy = "Correct it, pick the latents with world.latent_columns, or name it in world.id_column."
             raise _not_a_number(sheet, name, words, remedy)
-    single = (frame.dtypes == np.float32).all()
-    return frame.to_numpy() if single else frame.astype(np.float64).to_numpy()
+    precision = np.float32 if (frame.dtypes == np.float32).all() else np.float64
+    return np.ascontiguousarray(frame.to_numpy(precision))
 
 
 def check_measurements(sheet: Sheet, categorical: set[str]) -> None:
-    """Refuses a word among a factor's measurements, which would turn each of them into a class."""
+    """Refuses factors that would have a class for each row: ids, dates, or numbers with a word among them."""
     for name in sheet.names:
         column = sheet.frame[name]
-        if column.dtype != object or name in categorical:
+        if column.dtype.kind != "O" or name in categorical:
             continue
         words = _words(column)
-        numbers = pd.to_numeric(column[~words]).dropna().astype(float)
+        numbers = pd.to_numeric(column[~words].astype(object)).dropna().astype(float)
         measured = numbers.nunique() > MOST_REPEATED_VALUES or (numbers % 1 != 0).any()
         if 0 < words.sum() <= len(numbers) and (measured or words.sum() == 1):
             raise _not_a_number(sheet, name, words, "Correct it, or name the column in world.categorical.")
+        if words.all() and could_be_id(column):
+            raise InputError(
+                f"In {sheet.source}, the factor '{name}' is text that hardly repeats, like an id. Name it in "
+                "world.id_column or world.categorical, or pick the others with world.factor_columns."
+            )
 
 
 def incomplete_rows(sheet: Sheet, gaps: Array, drop: bool) -> Array:
@@ -113,4 +119,6 @@ def _words(column: pd.Series) -> Array:
 def _not_a_number(sheet: Sheet, name: str, words: Array, remedy: str) -> InputError:
     position = int(words.argmax())
     value = sheet.frame[name].iloc[position]
+    if position < 2:
+        remedy += " If that row is the header, delete the title above it."
     return InputError(f"{sheet.place(position, name)} holds {value!r}, which is not a number. {remedy}")

@@ -60,6 +60,11 @@ def table_factors(path: Path, form: Format, options: ReadOptions, rows: Sheet) -
     factors = select(sheet.names, options.factor_columns, "factor_columns")
     if not factors:
         _refuse_likely_id(sheet, sheet.names)
+        if rows.names != sheet.names and rows.names in _families(sheet.names).values():
+            raise InputError(
+                f"{path} also has the latents' columns: {shown(rows.names)}. "
+                "Pick the factors with 'world.factor_columns=[NAME,...]'."
+            )
     return Parts(sheet.only([]), sheet.only(factors or sheet.names))
 
 

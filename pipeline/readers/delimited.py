@@ -65,12 +65,12 @@ def _cells(path: Path, layout: Layout) -> pa.Table:
         sep=r"\s+" if layout.separator == SPACES else layout.separator,
         skiprows=layout.start,
         names=range(layout.width),
-        dtype="string[pyarrow]",
+        dtype=object,
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    columns = [pc.utf8_trim_whitespace(pa.array(frame[j])).fill_null("") for j in frame]
+    columns = [pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())) for cells in frame.to_numpy().T]
     filled = np.zeros(len(frame), dtype=bool)
     for column in columns:
         filled |= np.asarray(pc.not_equal(column, ""))

@@ -12,6 +12,7 @@ from pipeline.readers.dataset import Dataset, assemble
 from pipeline.readers.formats import Format, format_of
 from pipeline.readers.keys import array_factors, array_parts
 from pipeline.readers.options import ReadOptions
+from pipeline.readers.pairing import with_blank_rows
 from pipeline.readers.parts import Parts
 from pipeline.readers.sheet import shown
 
@@ -61,15 +62,16 @@ def _with_factors(parts: Parts, path: Path, options: ReadOptions) -> Parts:
         if form in TABLES
         else array_factors(path, form, options)
     )
+    assert second.factors is not None
     spare = parts.factors.names if parts.factors else []
-    if second.factors and (doubtful := [name for name in spare if name not in second.factors.names]):
+    if doubtful := [name for name in spare if name not in second.factors.names]:
         raise InputError(
             f"{options.path} has columns that are not named like its latents: {shown(doubtful)}. Pick the "
             "latents with world.latent_columns, as in 'world.latent_columns=z*', or * for every column."
         )
-    return replace(
-        parts, factors=second.factors, categorical=second.categorical, unused=(*parts.unused, *spare)
-    )
+    rows, factors = with_blank_rows(parts.rows, second.factors)
+    unused = (*parts.unused, *spare)
+    return replace(parts, rows=rows, factors=factors, categorical=second.categorical, unused=unused)
 
 
 def _check_options_apply(parts: Parts, options: ReadOptions) -> None:

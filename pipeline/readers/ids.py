@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import product
+from string import digits
 
 import numpy as np
 import pandas as pd
@@ -28,16 +29,16 @@ def is_id(name: str, values: pd.Series) -> bool:
         return True
     if ID_NAME.fullmatch(name):
         return not is_numeric_dtype(values) or _is_whole(values)
-    return bool(LIKELY_ID_NAME.fullmatch(name)) and could_be_id(values)
+    return bool(LIKELY_ID_NAME.fullmatch(name)) and could_be_id(values, least_rows=2)
 
 
-def could_be_id(values: pd.Series) -> bool:
+def could_be_id(values: pd.Series, least_rows: int = LEAST_ROWS_TO_TELL) -> bool:
     """Whether these are text or whole numbers that hardly repeat."""
     if is_numeric_dtype(values) and not _is_whole(values):
         return False
     if values.dtype == object and any(isinstance(value, float) and value % 1 > 0 for value in values):
         return False
-    return len(values) >= LEAST_ROWS_TO_TELL and values.nunique() > LEAST_DISTINCT_SHARE * len(values)
+    return len(values) >= least_rows and values.nunique() > LEAST_DISTINCT_SHARE * len(values)
 
 
 def set_ids_aside(sheet: Sheet, known: Collection[str], scored: Collection[str], lead: bool = False) -> Sheet:
@@ -48,8 +49,9 @@ def set_ids_aside(sheet: Sheet, known: Collection[str], scored: Collection[str],
     """
     found = [name for name in sheet.names if name in known or is_id(name, sheet.frame[name])]
     first, values = sheet.names[0], sheet.frame.iloc[:, 0]
-    numbered = re.search(r"\d$", first) and not first.startswith(NAMELESS) and is_numeric_dtype(values)
-    if len(sheet.names) > 1 and first not in found and not numbered and could_be_id(values):
+    stems = {name.rstrip(digits) for name in sheet.names[:2]}
+    like_the_next = len(stems) == 1 and (stems != {NAMELESS} or len(sheet.names) == 1)  # as z0 is like z1
+    if first not in found and not like_the_next and could_be_id(values):
         unmistakable = not is_numeric_dtype(values) or _counts_rows(values.sort_values())
         found = [first, *found] if lead or unmistakable else found
     found = [name for name in found if name not in scored]

@@ -1,6 +1,5 @@
 """Decides which of a file's arrays are latents, factors and observations."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -138,7 +137,7 @@ def _factor_parts(arrays: Arrays, stored: Stored, options: ReadOptions) -> Parts
 
 def _observation_rows(stored: Stored) -> Sheet:
     stored.check_safe()
-    if stored.dtype.kind not in "biuf" or not stored.shape or not math.prod(stored.shape):
+    if stored.dtype.kind not in "biuf" or not stored.shape or 0 in stored.shape:
         raise InputError(f"{stored} must hold rows of numbers, not {stored.dtype} of shape {stored.shape}.")
     check_size(stored, stored.shape[0] * BYTES_PER_VALUE, MOST_LOADED_BYTES)  # a latent for each row
     return Sheet(str(stored), pd.DataFrame(index=range(stored.shape[0])))
@@ -154,7 +153,7 @@ def _is_matrix(stored: Stored) -> bool:
 
 
 def _matrix(stored: Stored, transpose: bool) -> Array:
-    if not stored.pickled and not (_is_matrix(stored) and math.prod(stored.shape)):
+    if not stored.pickled and (not _is_matrix(stored) or 0 in stored.shape):
         raise InputError(f"{stored} must be a (rows, columns) array, not one of shape {stored.shape}.")
     array = stored.load().reshape(stored.shape[0], -1)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)

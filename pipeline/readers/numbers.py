@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ _GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION 
 _GROUPING = {"point": f"[,{_GAPS}]", "comma": f"[.{_GAPS}]"}
 _NUMBER = {
     name: rf"(?i)^{_SIGN}(((\d+|[1-9]\d?\d?({_GROUPING[name]}\d\d\d)+)({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?"
-    r"|inf|infinity)$"
+    rf"([{_GAPS}]?%)?|inf|infinity)$"
     for name, mark in [("point", r"\."), ("comma", ",")]
 }
 
@@ -52,13 +53,9 @@ def decimal_mark(columns: Sequence[pa.Array], separator: str, source: str) -> st
 
 def typed(cells: pa.Array, decimal: str) -> Array:
     """Floats, with NaN where missing; or text, with None. Text among mostly numbers is kept in place."""
-    numeric = _flags(pc.match_substring_regex(cells, _NUMBER[decimal]))
-    words = np.zeros_like(numeric)
-    words[~numeric] = ~_flags(pc.is_in(pc.utf8_lower(cells.filter(~numeric)), pa.array(MISSING)))
-    if words.sum() > numeric.sum():
+    numbers, words = _numbers_and_words(cells, decimal)
+    if words.sum() > (~np.isnan(numbers)).sum():
         return _text(cells)
-    numbers = np.full(len(cells), np.nan)
-    numbers[numeric] = _floats(cells.filter(numeric), decimal)
     if words.any():
         return np.where(words, _text(cells), numbers.astype(object))
     if (np.abs(numbers) > LARGEST_EXACT_WHOLE).any() and pc.all(pc.ascii_is_decimal(cells)).as_py():
@@ -66,10 +63,23 @@ def typed(cells: pa.Array, decimal: str) -> Array:
     return numbers
 
 
+def _numbers_and_words(cells: pa.Array, decimal: str) -> tuple[Array, Array]:
+    """Each cell's number or NaN, and whether it is neither a number nor missing."""
+    if decimal == "point":
+        with suppress(pa.ArrowInvalid):  # a plain column needs none of the patterns, which are slow
+            return cells.cast(pa.float64()).to_numpy(), np.zeros(len(cells), dtype=bool)
+    numeric = _flags(pc.match_substring_regex(cells, _NUMBER[decimal]))
+    words = np.zeros_like(numeric)
+    words[~numeric] = ~_flags(pc.is_in(pc.utf8_lower(cells.filter(~numeric)), pa.array(MISSING)))
+    numbers = np.full(len(cells), np.nan)
+    numbers[numeric] = _floats(cells.filter(numeric), decimal)
+    return numbers, words
+
+
 def _floats(cells: pa.Array, decimal: str) -> Array:
-    plain = pc.replace_substring_regex(cells, _GROUPING[decimal], "")
+    plain = pc.replace_substring_regex(cells, f"%|{_GROUPING[decimal]}", "")
     plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), _MINUS, "-")
-    return plain.cast(pa.float64()).to_numpy()
+    return plain.cast(pa.float64()).to_numpy() / np.where(_flags(pc.ends_with(cells, "%")), 100, 1)
 
 
 def _flags(flags: pa.Array) -> Array:

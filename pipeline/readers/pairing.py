@@ -1,15 +1,18 @@
 """Gives each row of latents or observations its row of factors."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 
 from pipeline.core import InputError
 from pipeline.core.arrays import Array
+from pipeline.core.representation import TRANSPOSED_RATIO
 from pipeline.readers.ids import join, unmatched
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sheet import Sheet, counted, shown
 
 BY_ORDER = "Name the right ids with world.id_column, or pair rows by their order with world.join=false."
-MOST_LATENTS_PER_ROW = 10  # with no factors to compare, a wider array is suspected of being transposed
 
 
 def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, list[str]]:
@@ -31,13 +34,26 @@ def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, 
     return joined.partners, remarks
 
 
+def with_blank_rows(rows: Sheet, factors: Sheet) -> tuple[Sheet, Sheet]:
+    """A row whose values are all missing looks blank. Puts such rows back if that makes the counts agree."""
+    if len(rows.frame) == len(factors.frame) or not (rows.ids.empty or factors.ids.empty):
+        return rows, factors
+    pairs = product([rows, _unskipped(rows)], [factors, _unskipped(factors)])
+    return next((pair for pair in pairs if len(pair[0].frame) == len(pair[1].frame)), (rows, factors))
+
+
+def _unskipped(sheet: Sheet) -> Sheet:
+    lines = range(sheet.frame.index[0], sheet.frame.index[-1] + 1)
+    return replace(sheet, frame=sheet.frame.reindex(lines)) if sheet.ids.empty else sheet
+
+
 def check_orientation(rows: Sheet, factors: Sheet | None, options: ReadOptions) -> None:
     """Refuses latents or factors that seem to be stored as (columns, rows). Nothing is ever reshaped."""
     count, width = rows.frame.shape
     if options.transpose == "neither":
         return
     if factors is None:
-        if options.transpose is None and width >= MOST_LATENTS_PER_ROW * count:
+        if options.transpose is None and width > TRANSPOSED_RATIO * count:
             raise _transposed(f"{rows.source}, of shape {rows.frame.shape}, looks", "latents")
         return
     factor_count, factor_width = factors.frame.shape
@@ -68,4 +84,4 @@ def _check_counts(rows: Sheet, factors: Sheet) -> None:
     if len(rows.frame) != len(factors.frame):
         counts = f"{rows.source} has {len(rows.frame)} rows but {factors.source} has {len(factors.frame)}."
         off_by_one = abs(len(rows.frame) - len(factors.frame)) == 1
-        raise InputError(counts + (" Check for a missing header or an extra line." if off_by_one else ""))
+        raise InputError(counts + (" Check for a title row or a missing header." if off_by_one else ""))

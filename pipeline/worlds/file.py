@@ -5,7 +5,7 @@ import multiprocessing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -96,15 +96,14 @@ class File(ReadOptions, World):
         inputs = self._inputs(data, encoder.reads)
         model = encoder.fit(inputs, stream(seed, "encoder", member))
         rng = stream(seed, "encoding", member)
+        extras: dict[str, Any] = {"warnings": (*data.warnings, *model.warnings)}
         if encoder.reads is Reads.LATENTS:
             latents = model.encode(inputs[:], rng)
-            return Representation.of(
-                latents, data.factors, latent_names=data.latent_names, kl=data.kl, warnings=data.warnings
-            )
-        latents = _encode_in_batches(model, inputs, rng)
-        return Representation.of(
-            latents, data.factors, inputs=inputs, decode=model.decode, warnings=data.warnings
-        )
+            extras |= {"latent_names": data.latent_names, "kl": data.kl}
+        else:
+            latents = _encode_in_batches(model, inputs, rng)
+            extras |= {"inputs": inputs, "decode": model.decode}
+        return Representation.of(latents, data.factors, **extras)
 
     def _other_files(self, data: "Dataset", encoder: Encoder, seed: int) -> list[Representation]:
         others = []

@@ -156,3 +156,9 @@ def test_a_wrong_encoder_stops_before_any_work(cli, world, arguments, cause):
     assert outcome.code == 2
     assert cause in outcome.err
     assert not Path("outputs").exists()
+
+
+def test_a_fit_that_does_not_converge_says_so(world, monkeypatch):
+    assert not world.represent(Ica(), 0, seed=0).warnings
+    monkeypatch.setattr(learned, "ICA_ITERATIONS", 1)
+    assert "did not converge" in world.represent(Ica(), 0, seed=0).warnings[0]

@@ -163,3 +163,22 @@ def test_factors_are_renamed_and_given_kinds():
 def test_a_wrong_option_names_its_fault(options, cause):
     BOTH.to_csv("both.csv")
     assert cause in refusal("both.csv", **options)
+
+
+def test_a_first_latent_saved_as_text_is_not_taken_for_an_id():
+    BOTH.assign(z0=[f"tensor({value})" for value in Z[:, 0]]).to_csv("both.csv", index=False)
+    assert "column 'z0' holds 'tensor(" in refusal("both.csv")
+
+
+def test_text_that_never_repeats_is_not_scored_as_a_factor():
+    BOTH.assign(day=pd.date_range("2020", periods=ROWS)).to_csv("both.csv")
+    assert "'day' is text that hardly repeats" in refusal("both.csv")
+    assert_clean(read("both.csv", id_column="day"))
+
+
+def test_latents_in_the_file_of_factors_are_not_scored_as_factors():
+    LATENTS.to_csv("z.csv")
+    BOTH.to_csv("both.csv")
+    assert "world.factor_columns" in refusal("z.csv", "both.csv")
+    assert_clean(read("z.csv", "both.csv", factor_columns=list(FACTORS)))
+    assert_clean(read("both.csv", "both.csv"))

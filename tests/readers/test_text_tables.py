@@ -170,3 +170,22 @@ def test_a_broken_table_names_its_fault(text, cause):
 def test_other_encodings_are_named_as_the_cause(encoding):
     BOTH.to_csv("both.csv", encoding=encoding)
     assert "UTF-8" in refusal("both.csv")
+
+
+@pytest.mark.parametrize("emptied", ["z.csv", "f.csv"])
+def test_a_row_with_every_value_missing_is_not_taken_for_a_blank_line(emptied):
+    for name, table in [("z.csv", LATENTS), ("f.csv", FACTORS)]:
+        write(name, plain(table.drop(7).reindex(table.index) if name == emptied else table))
+    assert refusal("z.csv", "f.csv").startswith(f"{emptied}, row 9 ")
+    assert_clean(read("z.csv", "f.csv", drop_missing=True), np.arange(len(Z)) != 7)
+
+
+def test_percentages_are_numbers():
+    data = read(write("both.csv", "z0;share\n0,5;12,5 %\n1,5;0,25\n2,5;50%\n"))
+    assert data.factors.values[:, 0].tolist() == [0.125, 0.25, 0.5]
+
+
+def test_a_title_as_wide_as_the_table_is_named_as_a_cause():
+    np.save("z.npy", Z)
+    assert "title" in refusal("z.npy", write("f.csv", "Factors, run 3\n" + plain(FACTORS[["size", "count"]])))
+    assert "title" in refusal(write("z.csv", "2024\n" + plain(LATENTS)))

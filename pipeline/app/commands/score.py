@@ -1,6 +1,7 @@
 """Score files of latents, observations or strategy records, and compare them in one table."""
 
 import argparse
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="files that are training seeds of one model; repeat it for each model",
     )
     parser.add_argument("--config-dir", metavar="FOLDER", help="your own config folder")
+    parser.add_argument("-m", "--multirun", action="store_true", help="with nothing swept, seeds 0 to 4")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
     ]
     command = Command(
         overrides=[*OVERRIDES, *overrides],
+        multirun=args.multirun,
         config_dirs=[args.config_dir] if args.config_dir else [],
         grids=[grid | ({} if args.name is None else {"name": args.name}) for grid in grids],
         default_name=_default_name(grids, overrides),
@@ -88,9 +91,9 @@ def _is_override(word: str) -> bool:
     """A path such as beta=4.npz is a file, even a missing one; world.factors=f.csv is not."""
     if not (match := OVERRIDE.fullmatch(word)):
         return False
-    if "." in (match["key"] or "."):
-        return not (len(word) < 256 and Path(word).is_file())
-    return Path(word).suffix.lower() not in FORMATS and not Path(word).exists()
+    if os.path.exists(word):  # noqa: PTH110 (Path.exists raises on a long list of metrics)
+        return False
+    return "." in (match["key"] or ".") or Path(word).suffix.lower() not in FORMATS
 
 
 def _expanded(word: str, factors: str | None) -> list[str]:
