@@ -45,8 +45,7 @@ def show_cell(results: Results, result: CellResult) -> None:
 
 def show_sweep(results: Results) -> None:
     conditions = {cell.id: _condition(cell) for cell in results.manifest.cells}
-    every_key = dict.fromkeys(key for condition in conditions.values() for key in condition)
-    keys = [key for key in every_key if len({condition.get(key) for condition in conditions.values()}) > 1]
+    keys = _telling_keys(list(conditions.values()))
     # Keyed by replicate, so that a score in two cells of one seed counts once.
     found: dict[Labels, dict[str, dict[object, ScoreRow]]] = {}
     for cell in results.manifest.cells:
@@ -129,6 +128,17 @@ def _condition(cell: Cell) -> dict[str, str]:
         model = cell.config["world"].get("model")
         labels["model"] = model or path
     return labels | axes
+
+
+def _telling_keys(conditions: Sequence[Mapping[str, str]]) -> list[str]:
+    """The keys that tell conditions apart, without those that follow from earlier ones."""
+    kept: list[str] = []
+    groups = 1
+    for key in dict.fromkeys(key for condition in conditions for key in condition):
+        if (finer := len({tuple(map(condition.get, [*kept, key])) for condition in conditions})) > groups:
+            kept.append(key)
+            groups = finer
+    return kept
 
 
 def _shown_rows(results: Results, cell: Cell) -> list[ScoreRow]:

@@ -1,6 +1,6 @@
 """What the terminal says once the cells are done."""
 
-from collections import Counter
+from collections.abc import Collection, Mapping
 
 from pipeline.app.console import complain, counted, say, warn
 from pipeline.app.engine.worker import TRACEBACK_FILE
@@ -8,7 +8,8 @@ from pipeline.app.score_tables import show_cell, show_sweep
 from pipeline.store.cells import CellResult
 from pipeline.store.results import Results
 
-MOST_REMARKS = 8
+MOST_REMARKS = 12
+MOST_MODELS_NAMED = 5
 MOST_CELLS_PER_FAILURE = 20
 
 
@@ -17,14 +18,16 @@ class Summary:
 
     def __init__(self, results: Results) -> None:
         self.results = results
-        self._notes: Counter[str] = Counter()
-        self._warnings: Counter[str] = Counter()
+        self._cells = {cell.id: cell for cell in results.manifest.cells}
+        self._notes: dict[str, set[str]] = {}  # text to the ids of the cells that said it
+        self._warnings: dict[str, set[str]] = {}
         self._last: CellResult | None = None
 
     def add(self, result: CellResult) -> None:
         self.results.rows[result.cell.id] = result.rows
-        self._notes.update(set(result.notes))
-        self._warnings.update(set(result.warnings))
+        for remarks, texts in ((self._notes, result.notes), (self._warnings, result.warnings)):
+            for text in texts:
+                remarks.setdefault(text, set()).add(result.cell.id)
         self._last = result
 
     @property
@@ -37,24 +40,35 @@ class Summary:
             show_cell(self.results, self._last)
         else:
             show_sweep(self.results)
-        for note in self._with_counts(self._notes):
+        for note in self._placed(self._notes):
             say(note)
         for reason, found in self._by_reason("skipped").items():
             names = dict.fromkeys(name for cell_names in found.values() for name in cell_names)
-            say(f"Skipped {', '.join(names)}{self._share(len(found))}: {reason}.", "dim")
-        for warning in self._with_counts(self._warnings):
+            say(f"Skipped {', '.join(names)}{self._where(found)}: {reason}.", "dim")
+        for warning in self._placed(self._warnings):
             warn(warning)
         self._show_failures()
 
-    def _with_counts(self, remarks: Counter[str]) -> list[str]:
-        ranked = sorted(remarks, key=lambda text: (-remarks[text], text))
-        lines = [text + self._share(remarks[text]) for text in ranked[:MOST_REMARKS]]
+    def _placed(self, remarks: Mapping[str, set[str]]) -> list[str]:
+        ranked = sorted(remarks, key=lambda text: (-len(remarks[text]), text))
+        lines = [text + self._where(remarks[text]) for text in ranked[:MOST_REMARKS]]
         more = len(ranked) - len(lines)
         return lines + ([f"... and {more} more, in each cell's result.json."] if more else [])
 
-    def _share(self, cells: int) -> str:
-        total = len(self.results.rows)
-        return "" if cells == total else f" ({cells:,} of {total:,} cells)"
+    def _where(self, cell_ids: Collection[str]) -> str:
+        """Nothing if these are all the cells; else their files or encoders, or failing that their number."""
+        if len(cell_ids) == len(self._cells):
+            return ""
+        models = {
+            cell.id: str(cell.axes.get("world.path", cell.encoder)) for cell in self.results.manifest.cells
+        }
+        named = dict.fromkeys(model for cell_id, model in models.items() if cell_id in cell_ids)
+        if len(named) <= MOST_MODELS_NAMED and sum(model in named for model in models.values()) == len(
+            cell_ids
+        ):
+            return f" ({', '.join(named)})"
+        some = f"{', '.join(named)}: " if len(named) <= MOST_MODELS_NAMED < len(set(models.values())) else ""
+        return f" ({some}{len(cell_ids):,} of {len(self._cells):,} cells)"
 
     def _by_reason(self, status: str) -> dict[str, dict[str, list[str]]]:
         """Reason, then cell id, to the metrics concerned; or the scores, where a metric gave others."""
@@ -69,16 +83,15 @@ class Summary:
         return found
 
     def _show_failures(self) -> None:
-        cells = {cell.id: cell for cell in self.results.manifest.cells}
         failures = self._by_reason("failed")
         for reason, found in failures.items():
             lines = [
-                f"  {cells[cell_id]} ({', '.join(dict.fromkeys(names))})"
+                f"  {self._cells[cell_id]} ({', '.join(dict.fromkeys(names))})"
                 for cell_id, names in list(found.items())[:MOST_CELLS_PER_FAILURE]
             ]
             if len(found) > len(lines):
                 lines.append(f"  ... and {len(found) - len(lines):,} more, in results.csv")
-            trace = self.results.cell_folder(cells[next(iter(found))]) / TRACEBACK_FILE
+            trace = self.results.cell_folder(self._cells[next(iter(found))]) / TRACEBACK_FILE
             lines += [f"  Details: {trace}"] if trace.exists() else []
             complain("\n".join([f"{counted(len(found), 'cell')} failed: {reason}", *lines]))
         if not failures and not self.succeeded:

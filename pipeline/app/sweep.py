@@ -1,6 +1,5 @@
 """Runs a command from plan to summary. A single run is a sweep of one cell."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import chain
@@ -16,6 +15,7 @@ from pipeline.app.summary import Summary
 from pipeline.app.tracking import Tracker
 from pipeline.core.errors import InputError
 from pipeline.core.options import checked_options
+from pipeline.report.folder import remove_report
 from pipeline.report.options import ReportOptions
 from pipeline.store.cells import CellResult, cell_folder, clear_unfinished, read_result
 from pipeline.store.manifest import read_manifest, write_manifest
@@ -80,7 +80,7 @@ def _start_folder(results: Results, *, changing: bool) -> None:
     with suppress(InputError):
         changing = changing or read_manifest(results.folder).cells != results.manifest.cells
     if changing:  # they would show the numbers of another table
-        shutil.rmtree(results.folder / REPORT_FOLDER, ignore_errors=True)
+        remove_report(results.folder / REPORT_FOLDER)
         (results.folder / SUMMARY_FIGURE).unlink(missing_ok=True)
     clear_unfinished(results.folder, {cell.id for cell in results.manifest.cells})
     write_manifest(results.folder, results.manifest)
@@ -109,9 +109,9 @@ def _started(plan: Plan, jobs: Sequence[Job]) -> Stream:
 
 def _write_figures(plan: Plan, results: Results) -> bool:
     """Whether the report, if one is due, could be written."""
-    from pipeline.report.sweep_figure import draw_summary
-
     if len(plan.manifest.cells) > 1 and not (plan.folder / SUMMARY_FIGURE).exists():
+        from pipeline.report.sweep_figure import draw_summary
+
         draw_summary(results, plan.folder / SUMMARY_FIGURE)
     if not plan.report:
         return True

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pipeline.core import InputError
 from pipeline.report import pictures, style
 from pipeline.report.analysis import Analysis
+from pipeline.report.folder import SUFFIXES
 from pipeline.report.keys import arrow, distinguishing, model_key, names_a_model, place, title
 from pipeline.report.pictures import Captioned
 from pipeline.report.score_figures import scores_figure
 from pipeline.report.score_heatmap import heatmap_figure
 
-SUFFIXES = ("png", "pdf")
 MOST_IN_LEGEND = 24
 
 
