@@ -1,17 +1,19 @@
 """Plug-in entropy and mutual information, in nats, of columns of classes counted from 0."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from pipeline.core.arrays import BLOCK_VALUES, Array, blocks
 from pipeline.estimators.binning import LEAST_VALUES_TO_COMPILE
 
+Measure = Callable[[Array], Array]  # a stack of contingency tables to a number for each
+
 ROUNDING = 1e-12  # information below this is rounding error, and counts as none
 ROWS_PER_CELL = 4  # with fewer, summing a merged table costs more than the pass that it saves
 MOST_PACKED_CELLS = 2**15  # a larger table falls out of the cache
-TAIL_SPREADS = 10  # a cell's count is never this many standard deviations from its mean
+TAIL_SPREADS = 8  # counts further from their mean, in standard deviations plus 1, weigh nothing
 
 
 def entropy(codes: Array) -> Array:
@@ -20,62 +22,56 @@ def entropy(codes: Array) -> Array:
     return np.array([-share[share > 0] @ np.log(share[share > 0]) for share in shares])
 
 
-def mutual_information(first: Array, second: Array) -> Array:
+def table_information(tables: Array) -> Array:
+    """The mutual information of each contingency table in a stack."""
+    tables = tables.astype(np.float64, copy=False)
+    cells = tables.reshape(len(tables), -1)
+    return _information(
+        np.vecdot(cells, _log(cells)), np.einsum("tab->ta", tables), np.einsum("tab->tb", tables)
+    )
+
+
+def chance_information(tables: Array) -> Array:
+    """The exact mean of `table_information` over all shuffles of the rows (Vinh, Epps & Bailey 2010).
+
+    A cell's count is hypergeometric, so only its margins matter, and few cells differ in those.
+    """
+    down, across = tables.sum(axis=2), tables.sum(axis=1)
+    margins = down[:, :, None], across[:, None, :], down.sum(axis=1)[:, None, None]
+    sizes, numbers = zip(*(np.unique(margin, return_inverse=True) for margin in margins), strict=True)
+    shape = [len(size) for size in sizes]
+    numbers = tuple(number.reshape(margin.shape) for number, margin in zip(numbers, margins, strict=True))
+    kinds, kind = np.unique(np.ravel_multi_index(numbers, shape), return_inverse=True)
+    distinct = (size[number] for size, number in zip(sizes, np.unravel_index(kinds, shape), strict=True))
+    cells = _mean_count_log_count(*distinct)[kind]
+    return _information(cells.reshape(len(tables), -1).sum(axis=1), down, across)
+
+
+def mutual_information(first: Array, second: Array, measure: Measure = table_information) -> Array:
     """I(a; b) for each column a of `first` (rows of the result) and b of `second` (its columns)."""
     classes = int(first.max()) + 1
     largest = max(len(first), classes * (int(second.max()) + 1))
     return np.concatenate(
         [
-            np.column_stack(
-                [table_information(tables) for tables in _tables(first[:, part], classes, second)]
-            )
+            np.column_stack([measure(tables) for tables in _tables(first[:, part], classes, second)])
             for part in blocks(first.shape[1], largest)
         ]
     )
 
 
-def table_information(tables: Array) -> Array:
-    """The mutual information of each contingency table in a stack."""
-    tables = tables.astype(np.float64, copy=False)
-    down, across = np.einsum("tab->ta", tables), np.einsum("tab->tb", tables)
-    rows = down.sum(axis=1)
-    cells, first, second = (
-        np.vecdot(counts, _log(counts)) for counts in (tables.reshape(len(tables), -1), down, across)
-    )
-    return without_rounding((cells - first - second) / rows + np.log(rows))
-
-
-def conditional_information(first: Array, second: Array, given: Array) -> float:
+def conditional_information(
+    first: Array, second: Array, given: Array, measure: Measure = table_information
+) -> float:
     """I(first; second | given) of three vectors."""
     shape = [int(codes.max()) + 1 for codes in (given, first, second)]
-    cells = (given.astype(np.intp) * shape[1] + first) * shape[2] + second
     if math.prod(shape) > BLOCK_VALUES and shape[0] > 1:  # too many classes for one stack of tables
         return sum(
-            len(rows) / len(given) * conditional_information(first[rows], second[rows], 0 * rows)
+            len(rows) / len(given) * conditional_information(first[rows], second[rows], 0 * rows, measure)
             for rows in groups(given)
         )
+    cells = (given.astype(np.intp) * shape[1] + first) * shape[2] + second
     tables, sizes = np.bincount(cells, minlength=math.prod(shape)).reshape(shape), np.bincount(given)
-    return float(np.average(table_information(tables[sizes > 0]), weights=sizes[sizes > 0]))
-
-
-def expected_conditional_information(first: Array, second: Array, given: Array) -> float:
-    """The mean of `conditional_information` over all shuffles of `first` within the classes of `given`."""
-    return sum(
-        len(rows) / len(given) * expected_information(first[rows, None], second[rows, None]).item()
-        for rows in groups(given)
-    )
-
-
-def expected_information(first: Array, second: Array) -> Array:
-    """The exact mean of `mutual_information` over all shuffles of the rows (Vinh, Epps & Bailey 2010).
-
-    A cell's count is hypergeometric, so only the sizes of its two classes matter. Equal-count bins have few.
-    """
-    rows = len(first)
-    (sizes_a, times_a), (sizes_b, times_b) = _class_sizes(first), _class_sizes(second)
-    cells = np.array([_expected_count_log_count(size, sizes_b, rows) for size in sizes_a])
-    joint = np.log(rows) - times_a @ cells @ times_b.T / rows
-    return without_rounding(entropy(first)[:, None] + entropy(second) - joint)
+    return float(measure(tables[sizes > 0]) @ sizes[sizes > 0] / len(given))
 
 
 def groups(codes: Array) -> list[Array]:
@@ -86,6 +82,13 @@ def groups(codes: Array) -> list[Array]:
 
 def without_rounding(information: Array) -> Array:
     return np.where(information < ROUNDING, 0.0, information)
+
+
+def _information(cells: Array, down: Array, across: Array) -> Array:
+    """From each table's sum of c ln c over its cells, and its margins."""
+    rows = down.sum(axis=1)
+    margins = np.vecdot(down, _log(down)) + np.vecdot(across, _log(across))
+    return without_rounding((cells - margins) / rows + np.log(rows))
 
 
 def _log(counts: Array) -> Array:
@@ -129,21 +132,18 @@ def _packed(codes: Array, most: int) -> Iterator[tuple[Array, list[int]]]:
     yield joint, sizes
 
 
-def _class_sizes(codes: Array) -> tuple[Array, Array]:
-    """The class sizes that occur, and how often each column has each."""
-    counts = [np.bincount(column) for column in codes.T]
-    sizes = np.unique(np.concatenate(counts))
-    return sizes, np.array([np.bincount(np.searchsorted(sizes, own), minlength=len(sizes)) for own in counts])
-
-
-def _expected_count_log_count(size: int, others: Array, rows: int) -> Array:
-    from scipy.special import gammaln
-
-    mean = size * others[:, None] / rows
-    reach = int(TAIL_SPREADS * (np.sqrt(mean.max()) + 1))
-    counts = np.maximum(mean.astype(np.intp) - reach, 0) + np.arange(2 * reach + 1)
-    rest = others[:, None] - counts
-    # An impossible table has a negative cell, where gammaln is infinite and so the weight is 0.
-    logs = -gammaln(np.array([counts, size - counts, rest, rows - size - rest]) + 1).sum(axis=0)
-    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return (weights * counts * _log(counts)).sum(axis=1) / weights.sum(axis=1)
+def _mean_count_log_count(first: Array, second: Array, rows: Array) -> Array:
+    """The mean of c ln c, for the c rows in both of two random classes with these sizes."""
+    first, second, rows = (counts[:, None].astype(np.float64) for counts in (first, second, rows))
+    mean = first * second / rows
+    reach = TAIL_SPREADS * (np.sqrt(mean * (1 - first / rows) * (1 - second / rows)) + 1)
+    least = np.maximum(np.ceil(mean - reach), first + second - rows).clip(0)
+    steps, means = np.arange((mean + reach - least).max()), np.empty(len(mean))
+    for part in blocks(len(mean), len(steps)):
+        a, b, counts = first[part], second[part], least[part] + steps
+        # Each probability follows from the one before, and stays 0 once a class is used up.
+        weights = (a - counts + 1) * (b - counts + 1) / ((rows[part] - a - b + counts) * counts).clip(1)
+        weights[:, 0] = 1
+        weights = weights.cumprod(axis=1)
+        means[part] = np.vecdot(weights, counts * _log(counts)) / weights.sum(axis=1)
+    return means

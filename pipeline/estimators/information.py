@@ -10,8 +10,8 @@ from pipeline.core.threads import thread_map
 from pipeline.estimators.binning import Spacing, column_groups, factor_codes, latent_codes
 from pipeline.estimators.counting import (
     ROUNDING,
+    chance_information,
     entropy,
-    expected_information,
     mutual_information,
     without_rounding,
 )
@@ -80,6 +80,6 @@ def _information_about_factors(ctx: Context, sources: Array, bins: int, estimato
         found = mutual_information(group, factors)
         if estimator == "binned":
             return found
-        return adjusted(found, expected_information(group, factors), ceiling)
+        return adjusted(found, mutual_information(group, factors, chance_information), ceiling)
 
     return np.minimum(np.concatenate(thread_map(estimate, column_groups(sources), ctx.threads)), ceiling)

@@ -114,7 +114,7 @@ def _collapsed_latents(sample: Sample) -> Iterator[str]:
     if sample.collapsed.any():
         names = compress(sample.ctx.data.latent_names, sample.collapsed)
         yield (
-            f"These latents look collapsed, with almost no spread: {_listed(names)}. Most metrics ignore "
+            f"These latents look collapsed: {_listed(names)}. Most metrics ignore "
             "scale and count them in full; drop them to score only the latents in use."
         )
 

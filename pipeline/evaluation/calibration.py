@@ -44,7 +44,7 @@ def calibrate_scores(
     linked = [request for request in requests if request.metric.needs - {Need.LATENTS}]
     chance = _repeat(ctx, replicates.shuffled, linked, lambda budget: budget.shuffles)
     halves = _repeat(ctx, replicates.halved, requests, lambda budget: budget.halves)
-    ideal = _ideal(ctx, [request for request in linked if ctx.data.factors])
+    ideal = _ideal(ctx, requests if ctx.data.factors else [])
     calibration = {
         name: Calibration(
             chance.mean(name), ideal.mean(name), *_interval(scores[name], halves.values[name], declared)

@@ -16,6 +16,7 @@ COARSE_BINS = 6
 ROWS_PER_CELL = 5  # the least for which a G statistic follows chi-squared
 FALSE_ALARMS = 1e-4  # the probability that a test finds dependence among unrelated columns
 COLLAPSED_SPREAD = 1 / 20  # of the widest latent's
+COLLAPSED_KL = 0.01
 STRONG_CORRELATION = 0.9  # a latent that follows a factor this closely is small, not collapsed
 NORMAL_QUARTILE_RANGE = 1.349  # in standard deviations
 
@@ -47,7 +48,9 @@ class Sample:
 
     @cached_property
     def collapsed(self) -> Array:
-        """Marks the latents that barely vary."""
+        """Marks the latents that stay at the prior or, if the model gives no KL, barely vary."""
+        if self.ctx.data.kl is not None:
+            return self.ctx.data.kl <= COLLAPSED_KL
         deviation, bulk, correlation = self._profile
         # The widest is judged by its bulk, or one outlier would make all the other latents look small.
         small = deviation <= COLLAPSED_SPREAD * np.minimum(deviation, bulk).max()

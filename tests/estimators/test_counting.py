@@ -41,13 +41,14 @@ def test_conditional_information_follows_from_entropies(sizes):
 def test_expected_information_matches_scikit_learn(rows, sizes):
     codes = dependent_classes(rows, sizes)
     expected = expected_mutual_information(contingency_matrix(*codes.T), rows)
-    assert counting.expected_information(codes[:, :1], codes[:, 1:]).item() == pytest.approx(
-        expected, abs=1e-9
-    )
+    found = counting.mutual_information(codes[:, :1], codes[:, 1:], counting.chance_information)
+    assert found.item() == pytest.approx(expected, abs=1e-9)
 
 
 def test_expected_conditional_information_is_the_mean_over_shuffles_within_slices():
     a, b, given = np.array([[0, 0, 1, 2, 0, 1, 1], [0, 1, 1, 0, 1, 1, 0], [0, 0, 0, 0, 1, 1, 1]])
     shuffles = [np.r_[left, right] for left in permutations(a[:4]) for right in permutations(a[4:])]
     expected = np.mean([counting.conditional_information(shuffle, b, given) for shuffle in shuffles])
-    assert counting.expected_conditional_information(a, b, given) == pytest.approx(expected)
+    assert counting.conditional_information(a, b, given, counting.chance_information) == pytest.approx(
+        expected
+    )

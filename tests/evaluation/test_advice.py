@@ -5,6 +5,9 @@ import pytest
 
 import pipeline
 from pipeline import Result, Score, metric
+from pipeline.core import Context, Representation
+from pipeline.evaluation.library import requests_for
+from pipeline.evaluation.run import run_requests
 from tests.metrics.information_cases import correlated, grid, stock_codes
 
 CHANCE = "no better than chance"
@@ -90,8 +93,13 @@ def test_a_file_sorted_by_factor_has_no_correlated_factors():
 def test_collapsed_latents_are_named_but_small_useful_ones_are_not():
     latents, factors = correlated(0)
     noise = 1e-3 * np.random.default_rng(0).standard_normal(6000)
-    assert "no spread: z4, z5." in warnings(np.c_[latents, noise, np.ones(6000)], factors)
+    assert "collapsed: z4, z5." in warnings(np.c_[latents, noise, np.ones(6000)], factors)
     assert warnings(latents * [1, 1e-4, 1, 1e3], factors) == ""
+
+
+def test_a_model_that_gives_its_kl_is_judged_by_that():
+    data = Representation.of(*correlated(0), kl=np.array([2, 0.005, 2, 2]))
+    assert "collapsed: z1." in run_requests(Context(data), requests_for("mig")).warnings[0]
 
 
 def test_heavy_tails_matter_only_to_equal_width_bins():

@@ -99,6 +99,12 @@ def test_other_models_are_halved_alike_and_left_unshuffled():
     assert levels.ideal is None
 
 
+def test_a_score_of_the_latents_alone_has_an_ideal_level_but_no_chance():
+    levels = calibrated(*correlated(0.5, rows=1000), "unsupervised").calibration["total_correlation"]
+    assert levels.chance is None
+    assert levels.ideal == pytest.approx(np.log(2) / 2, abs=0.05)  # two factors with r² = 1/2
+
+
 def test_the_ideal_code_gets_a_spare_latent_and_its_own_assignment():
     latents, factors = correlated(0, rows=500)
     wide = np.c_[np.zeros((500, 3)), latents]

@@ -8,8 +8,8 @@ from pipeline.core.options import Bins
 from pipeline.estimators.binning import equal_width, factor_codes, latent_codes
 from pipeline.estimators.counting import (
     ROUNDING,
+    chance_information,
     conditional_information,
-    expected_conditional_information,
     groups,
 )
 from pipeline.estimators.information import CountingEstimator, adjusted, factor_entropy, mi_matrix
@@ -74,8 +74,8 @@ def _sliced_leak(ctx: Context, latent: int, factor: int, owner: int, bins: int) 
 def _adjusted_leak(ctx: Context, latent: int, factor: int, owner: int, bins: int) -> float:
     factors = factor_codes(ctx, bins, "count")
     codes = latent_codes(ctx, bins, "count")[:, latent], factors[:, factor], factors[:, owner]
-    found, expected = np.array([conditional_information(*codes), expected_conditional_information(*codes)])
-    return float(adjusted(found, expected, factor_entropy(ctx, bins, "robust")[factor]))
+    found, expected = conditional_information(*codes), conditional_information(*codes, chance_information)
+    return float(adjusted(np.array(found), np.array(expected), factor_entropy(ctx, bins, "robust")[factor]))
 
 
 @shared
