@@ -44,3 +44,14 @@ def test_only_pruning_makes_scale_matter():
 def test_stored_rows_need_shared_values():
     factors = np.column_stack([np.arange(100), np.arange(100) % 2])
     assert "partner that has the same 'f0'" in evaluate(factors, factors, "factor_vae").skipped["factor_vae"]
+
+
+@pytest.mark.parametrize("name", ["factor_vae", "beta_vae", "z_max"])
+def test_held_out_rows_keep_wide_noise_at_chance(name):
+    def mean_score(held_out):
+        rng, metrics = np.random.default_rng(0), {name: {"held_out": held_out, "batch_size": 128}}
+        reports = [evaluate(rng.standard_normal((400, 30)), rng.random((400, 4)), metrics) for _ in range(4)]
+        return np.mean([report.scores[name] for report in reports])
+
+    assert mean_score(held_out=True) == pytest.approx(1 / 4, abs=0.06)
+    assert mean_score(held_out=False) > 1 / 3

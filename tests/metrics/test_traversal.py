@@ -47,3 +47,14 @@ def test_factors_are_measured_in_images():
     world = Pictures()
     encoder = Function(lambda images: 5 - images[:, :, 1], world.observe, Reads.OBSERVATIONS)
     assert simulate(encoder, "traversal", world).scores == {"smoothness": 1, "monotonicity": 1}
+
+
+@dataclass(frozen=True)
+class Folded(Independent):
+    def observe(self, values):
+        return np.column_stack([np.abs(values[:, 0] - 0.5), values[:, 1:]])
+
+
+def test_a_factor_that_cannot_be_measured_gets_a_warning():
+    report = simulate(Function(np.copy, np.copy, Reads.OBSERVATIONS), "traversal", Folded())
+    assert ["'shape'" in warning for warning in report.warnings if "linear model" in warning] == [True]

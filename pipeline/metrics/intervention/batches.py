@@ -1,7 +1,7 @@
 """Batches of latents in which chosen factors do not vary, from a simulator or from stored rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,29 +9,45 @@ import numpy as np
 from pipeline.core import Context, NotApplicable, Result, Simulator
 from pipeline.core.arrays import Array, blocks
 from pipeline.estimators.binning import factor_codes
+from pipeline.estimators.predictors import probe_rows
 
 # (number of batches, rows in each, generator) to latents of shape (batches, rows, latents)
 Draw = Callable[[int, int, np.random.Generator], Array]
+Draws = Mapping[str, Sequence[Draw]]  # for "train" and for "test", a draw per factor
 
-LEAST_PARTNERED_ROWS = 20  # with fewer, the classifier only learns the same few rows by heart
-
-
-def holding_one(ctx: Context, factor: int, bins: int) -> Draw:
-    """Batches whose rows share this factor's value."""
-    if ctx.data.simulator:
-        return _simulated(ctx.data.simulator, [factor])
-    groups = _Groups.of(factor_codes(ctx, bins)[:, factor])
-    return _stored(ctx, groups, groups.size > 1, f"has the same '{ctx.factors.names[factor]}'")
+SPLITS = ("train", "test")
+LEAST_PARTNERED_ROWS = 10  # with fewer, every batch is the same few rows
 
 
-def holding_others(ctx: Context, factor: int, bins: int) -> Draw:
-    """Batches whose rows share the value of every factor but this one."""
-    others = np.delete(np.arange(len(ctx.factors.names)), factor)
-    if ctx.data.simulator:
-        return _simulated(ctx.data.simulator, others.tolist())
-    groups = _Groups.of(np.unique(factor_codes(ctx, bins)[:, others], axis=0, return_inverse=True)[1])
-    relation = f"differs in '{ctx.factors.names[factor]}' alone"
-    return _stored(ctx, groups, groups.varies(ctx.factors.values[:, factor]), relation)
+def holding_one(ctx: Context, bins: int, held_out: bool) -> Draws:
+    """For each factor, batches whose rows share its value."""
+
+    def stored(factor: int, rows: Array) -> Draw:
+        groups = _Groups.of(rows, factor_codes(ctx, bins)[rows, factor])
+        return _stored(ctx, groups, groups.size > 1, f"has the same '{ctx.factors.names[factor]}'")
+
+    return _draws(ctx, np.eye(len(ctx.factors.names), dtype=bool), stored, held_out)
+
+
+def holding_others(ctx: Context, bins: int, held_out: bool) -> Draws:
+    """For each factor, batches whose rows share the value of all the others."""
+
+    def stored(factor: int, rows: Array) -> Draw:
+        others = np.delete(factor_codes(ctx, bins)[rows], factor, axis=1)
+        groups = _Groups.of(rows, np.unique(others, axis=0, return_inverse=True)[1])
+        relation = f"differs in '{ctx.factors.names[factor]}' alone"
+        return _stored(ctx, groups, groups.varies(ctx.factors.values[:, factor]), relation)
+
+    return _draws(ctx, ~np.eye(len(ctx.factors.names), dtype=bool), stored, held_out)
+
+
+def _draws(ctx: Context, held: Array, stored: Callable[[int, Array], Draw], held_out: bool) -> Draws:
+    ctx.require(factors=2)
+    if simulator := ctx.data.simulator:
+        return {split: [_simulated(simulator, flags) for flags in held] for split in SPLITS}
+    # Test batches of the training rows would let the classifier learn those rows' noise.
+    sides = zip(SPLITS, probe_rows(ctx, held_out), strict=True)
+    return {split: [stored(factor, rows) for factor in range(len(held))] for split, rows in sides}
 
 
 def summarise(ctx: Context, summary: Callable[[int], Array], examples: int, rows_each: int) -> Array:
@@ -54,7 +70,7 @@ def accuracy_result(score: str, accuracies: Array, rescale: bool) -> Result:
     return Result({score: terms.mean()}, per_factor={score: terms})
 
 
-def _simulated(simulator: Simulator, held: list[int]) -> Draw:
+def _simulated(simulator: Simulator, held: Array) -> Draw:
     def draw(count: int, rows: int, rng: np.random.Generator) -> Array:
         values = simulator.sample(count * rows, rng).reshape(count, rows, -1)
         values[:, :, held] = values[:, :1, held]
@@ -73,12 +89,12 @@ class _Groups:
     size: Array
 
     @classmethod
-    def of(cls, labels: Array) -> "_Groups":
+    def of(cls, rows: Array, labels: Array) -> "_Groups":
         # A group is named by its first row, so that the draws do not depend on how labels are numbered.
         _, first, group = np.unique(labels.ravel(), return_index=True, return_inverse=True)
         order = np.argsort(first[group], kind="stable")
         _, start, size = np.unique(first[group][order], return_index=True, return_counts=True)
-        return cls(order, np.repeat(start, size), np.repeat(size, size))
+        return cls(rows[order], np.repeat(start, size), np.repeat(size, size))
 
     def varies(self, values: Array) -> Array:
         """For each place, whether `values` differ within its group."""
@@ -90,7 +106,8 @@ def _stored(ctx: Context, groups: _Groups, usable: Array, relation: str) -> Draw
     places = np.flatnonzero(usable)
     if len(places) < LEAST_PARTNERED_ROWS:
         raise NotApplicable(
-            f"needs {LEAST_PARTNERED_ROWS} rows with a partner that {relation}, and has {len(places)}"
+            f"needs {LEAST_PARTNERED_ROWS} rows with a partner that {relation}, "
+            f"and finds {len(places)} among {len(usable)} training or test rows"
         )
 
     def draw(count: int, rows: int, rng: np.random.Generator) -> Array:

@@ -26,17 +26,16 @@ def beta_vae(
     batch_size: Count = 256,
     rescale: bool = False,
     bins: Bins = 24,
+    held_out: bool = True,
 ) -> Result:
     """An example is the mean |z - z'| over `batch_size` pairs of rows that share one factor, and its label
     is that factor. The score is the held-out accuracy of a logistic regression on the unscaled examples.
     A guess gets 1/k for k factors; `rescale` moves that to 0.
     """
-    ctx.require(factors=2)
-    factors = len(ctx.factors.names)
-    draws = [holding_one(ctx, factor, bins) for factor in range(factors)]
+    draws, factors = holding_one(ctx, bins, held_out), len(ctx.factors.names)
     train_each, test_each = share_of(train_examples, ctx), share_of(test_examples, ctx)
-    examples = [_examples(ctx, draw, train_each, batch_size, "train") for draw in draws]
-    examples += [_examples(ctx, draw, test_each, batch_size, "test") for draw in draws]
+    examples = [_examples(ctx, draw, train_each, batch_size, "train") for draw in draws["train"]]
+    examples += [_examples(ctx, draw, test_each, batch_size, "test") for draw in draws["test"]]
     train, test = np.split(ordered_columns(np.concatenate(examples)), [factors * train_each])
     with capped_solvers():
         labels = np.arange(factors).repeat(train_each)

@@ -25,16 +25,17 @@ def factor_vae(
     prune_sd: NonNegative = 0.0,
     rescale: bool = False,
     bins: Bins = 24,
+    held_out: bool = True,
 ) -> Result:
     """Each batch holds one factor fixed, and votes for the latent with the least variance relative to
     its variance overall. Each latent is mapped to its most-voted factor, and the score is the accuracy
     of that map on fresh votes. A guess gets 1/k for k factors; `rescale` moves that to 0.
 
     A world that can intervene supplies fresh rows. Otherwise a batch is drawn, with replacement, from
-    the stored rows that share a value or bin of the factor.
+    the stored rows that share a value or bin of the factor. Training and test votes come from
+    different rows, unless `held_out` is false.
     """
-    ctx.require(factors=2)
-    draws = [holding_one(ctx, factor, bins) for factor in range(len(ctx.factors.names))]
+    draws = holding_one(ctx, bins, held_out)
     ballot = Ballot(
         ctx, "factor_vae", np.min, batch_size=batch_size, scale_samples=scale_samples, prune_sd=prune_sd
     )

@@ -1,6 +1,7 @@
 """Smoothness and monotonicity of latent traversals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -15,6 +16,7 @@ from pipeline.estimators.observations import decoded, observed, training_rows
 STARTS = 200
 SWEPT_QUANTILES = (0.025, 0.975)
 FLAT_SLOPE = 1e-3
+LEAST_R2 = 0.5
 ROUNDING = 1e-6  # of a factor's range; a float32 decoder is no more exact than this
 
 
@@ -42,7 +44,8 @@ def traversal(ctx: Context, *, steps: Annotated[int, Field(ge=3)] = 10) -> Resul
     if not len(ordered):
         raise NotApplicable("needs a factor whose values have an order, and all are categorical")
     related = correlations(ctx.latents, ctx.factors.values[:, ordered], by_rank=True)
-    measure, starts = _measurer(ctx), ctx.latents[ctx.split[1][:STARTS]]
+    held_out = np.sort(ctx.split[1][:STARTS])
+    starts, (measure, quality) = ctx.latents[held_out], _measurer(ctx, held_out)
     smooth, monotone = np.full((2, len(ctx.factors.names)), np.nan)
     for latent, column in zip(*best_matching(np.abs(related)), strict=True):
         factor = ordered[column]
@@ -54,7 +57,13 @@ def traversal(ctx: Context, *, steps: Annotated[int, Field(ge=3)] = 10) -> Resul
         responses = np.column_stack([measure(np.where(swept, value, starts))[:, factor] for value in path])
         responses /= np.ptp(ctx.factors.values[:, factor])
         smooth[factor], monotone[factor] = smoothness(responses), monotonicity(responses)
-    return _means({"smoothness": smooth, "monotonicity": monotone}, ctx.factors.names)
+    warnings = [
+        f"A linear model reads '{ctx.factors.names[factor]}' off the observations with R² only "
+        f"{quality[factor]:.2f}, so judge the traversals by the other factors' own scores."
+        for factor in np.flatnonzero(np.isfinite(smooth) & (quality < LEAST_R2))
+    ]
+    result = _means({"smoothness": smooth, "monotonicity": monotone}, ctx.factors.names)
+    return replace(result, warnings=warnings)
 
 
 def smoothness(responses: Array) -> float:
@@ -74,16 +83,22 @@ def monotonicity(responses: Array) -> float:
     return np.mean(moving.sum(axis=1) / np.abs(moving).sum(axis=1)) if len(moving) else np.nan
 
 
-def _measurer(ctx: Context) -> Callable[[Array], Array]:
-    """Latents to the factors that their decoding shows. It is linear, so it adds no bends of its own."""
+def _measurer(ctx: Context, held_out: Array) -> tuple[Callable[[Array], Array], Array]:
+    """Maps latents to the factors that their decoding shows; then its R² per factor on real observations.
+
+    It is linear, so it adds no bends of its own.
+    """
     from sklearn.linear_model import Ridge
+    from sklearn.metrics import r2_score
 
     rows = training_rows(ctx)
     observations, factors = observed(ctx, rows), ctx.factors.values[rows]
     if np.array_equal(observations, factors):
-        return lambda latents: decoded(ctx, latents)
+        return (lambda latents: decoded(ctx, latents)), np.ones(factors.shape[1])
     reader = Ridge().fit(observations, factors)
-    return lambda latents: reader.predict(decoded(ctx, latents)).reshape(len(latents), -1)
+    guesses = reader.predict(observed(ctx, held_out))
+    quality = r2_score(ctx.factors.values[held_out], guesses, multioutput="raw_values")
+    return (lambda latents: reader.predict(decoded(ctx, latents)).reshape(len(latents), -1)), quality
 
 
 def _means(terms: dict[str, Array], names: tuple[str, ...]) -> Result:

@@ -1,6 +1,6 @@
 """The majority-vote classifier behind the FactorVAE and z-max scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pipeline.core import Context, NotApplicable, Result, Table
 from pipeline.core.arrays import Array, blocks
-from pipeline.metrics.intervention.batches import Draw, accuracy_result, share_of, summarise
+from pipeline.metrics.intervention.batches import Draw, Draws, accuracy_result, share_of, summarise
 
 BatchSize = Annotated[int, Field(ge=2)]
 
@@ -35,19 +35,19 @@ class Ballot:
             raise NotApplicable(f"every latent {cause}")
 
     def result(
-        self, draws: Sequence[Draw], train_examples: int, test_examples: int, rescale: bool, artifact: str
+        self, draws: Draws, train_examples: int, test_examples: int, rescale: bool, artifact: str
     ) -> Result:
-        """The held-out accuracy of the vote, given a draw for each factor, with the training votes."""
+        """The held-out accuracy of the vote, with the training votes."""
         votes = self._count(draws, train_examples, "train")
         terms = accuracies(votes, self._count(draws, test_examples, "test"))
         title = f"Training votes of {self.name}"
         table = Table(votes, self.ctx.data.latent_names, self.ctx.factors.names, title)
         return replace(accuracy_result(self.name, terms, rescale), artifacts={artifact: table})
 
-    def _count(self, draws: Sequence[Draw], examples: int, split: str) -> Array:
+    def _count(self, draws: Draws, examples: int, split: str) -> Array:
         """(latents, factors) votes. Factors use the same random numbers, so their order cannot matter."""
-        votes = np.zeros((len(self.active), len(draws)))
-        for factor, draw in enumerate(draws):
+        votes = np.zeros((len(self.active), len(draws[split])))
+        for factor, draw in enumerate(draws[split]):
             votes[self.active, factor] = self._votes(draw, share_of(examples, self.ctx), split)
         return votes
 

@@ -25,6 +25,7 @@ def z_max(
     prune_sd: NonNegative = 0.0,
     rescale: bool = False,
     held_bins: Bins = 3,
+    held_out: bool = True,
 ) -> Result:
     """As `factor_vae`, but each batch holds every factor except one, and votes for the latent with the
     largest relative variance.
@@ -32,8 +33,7 @@ def z_max(
     On stored rows a batch must agree on all the other factors. Few rows do, so a continuous factor is
     cut into only `held_bins` bins, whatever the protocol.
     """
-    ctx.require(factors=2)
-    draws = [holding_others(ctx, factor, held_bins) for factor in range(len(ctx.factors.names))]
+    draws = holding_others(ctx, held_bins, held_out)
     ballot = Ballot(
         ctx, "z_max", np.max, batch_size=batch_size, scale_samples=scale_samples, prune_sd=prune_sd
     )
