@@ -64,7 +64,8 @@ def _with_factors(parts: Parts, path: Path, options: ReadOptions) -> Parts:
     )
     assert second.factors is not None
     spare = parts.factors.names if parts.factors else []
-    if doubtful := [name for name in spare if name not in second.factors.names]:
+    numeric = parts.factors.frame.select_dtypes("number").columns if parts.factors else []
+    if doubtful := [name for name in numeric if name not in second.factors.names]:
         raise InputError(
             f"{options.path} has columns that are not named like its latents: {shown(doubtful)}. Pick the "
             "latents with world.latent_columns, as in 'world.latent_columns=z*', or * for every column."

@@ -117,6 +117,8 @@ def test_a_stray_column_beside_the_latents_is_never_scored_as_one():
     FACTORS.to_csv("f.csv")
     assert "loss" in refusal("z.csv", "f.csv")
     assert_clean(read("z.csv", "f.csv", latent_columns="z*"))
+    LATENTS.assign(remarks="fine").to_csv("z.csv")
+    assert "Not used: remarks." in read("z.csv", "f.csv").lines
 
 
 def test_logvar_columns_give_the_kl_and_are_not_factors():
