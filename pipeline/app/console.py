@@ -29,10 +29,6 @@ def complain(line: str) -> None:
     console(stderr=True).print(f"Error: {line}", style="red", soft_wrap=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
     terminal = console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

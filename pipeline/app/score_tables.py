@@ -8,6 +8,7 @@ from rich import box
 from rich.table import Table
 
 from pipeline.app.console import console, say
+from pipeline.core.wording import short_paths
 from pipeline.evaluation.report import ScoreRow
 from pipeline.store.cells import Cell, CellResult
 from pipeline.store.files import as_text
@@ -20,6 +21,12 @@ ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
 NAMED_OPTIONS = ("predictor", "scorer")
 
 Labels = tuple[str, ...]
+
+
+def file_names(results: Results) -> dict[str, str]:
+    """Short names for the files of a sweep over several."""
+    paths = {cell.axes["world.path"] for cell in results.manifest.cells if "world.path" in cell.axes}
+    return short_paths(sorted(map(str, paths))) if paths else {}
 
 
 def show_cell(results: Results, result: CellResult) -> None:
@@ -44,7 +51,8 @@ def show_cell(results: Results, result: CellResult) -> None:
 
 
 def show_sweep(results: Results) -> None:
-    conditions = {cell.id: _condition(cell) for cell in results.manifest.cells}
+    files = file_names(results)
+    conditions = {cell.id: _condition(cell, files) for cell in results.manifest.cells}
     keys = _telling_keys(list(conditions.values()))
     # Keyed by replicate, so that a score in two cells of one seed counts once.
     found: dict[Labels, dict[str, dict[object, ScoreRow]]] = {}
@@ -118,7 +126,7 @@ def _width(texts: Sequence[str]) -> int:
     return max(map(len, texts)) + COLUMN_GAP
 
 
-def _condition(cell: Cell) -> dict[str, str]:
+def _condition(cell: Cell, files: Mapping[str, str]) -> dict[str, str]:
     """What sets a cell apart, other than being a replicate."""
     labels = {"world": cell.world, "encoder": cell.encoder, "protocol": cell.config["protocol"]}
     axes = {
@@ -126,7 +134,7 @@ def _condition(cell: Cell) -> dict[str, str]:
     }
     if path := axes.pop("world.path", None):
         model = cell.config["world"].get("model")
-        labels["model"] = model or path
+        labels["model"] = files.get(path, path) if model is None else str(model)
     return labels | axes
 
 

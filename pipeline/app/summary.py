@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from pipeline.app.console import complain, counted, say, warn
+from pipeline.app.console import complain, say, warn
 from pipeline.app.engine.worker import TRACEBACK_FILE
-from pipeline.app.score_tables import show_cell, show_sweep
+from pipeline.app.score_tables import file_names, show_cell, show_sweep
+from pipeline.core.wording import counted
 from pipeline.store.cells import CellResult
 from pipeline.store.results import Results
 
@@ -59,13 +60,13 @@ class Summary:
         """Nothing if these are all the cells; else their files or encoders, or failing that their number."""
         if len(cell_ids) == len(self._cells):
             return ""
+        files = file_names(self.results)
         models = {
-            cell.id: str(cell.axes.get("world.path", cell.encoder)) for cell in self.results.manifest.cells
+            cell.id: files.get(cell.axes.get("world.path", ""), cell.encoder) for cell in self._cells.values()
         }
         named = dict.fromkeys(model for cell_id, model in models.items() if cell_id in cell_ids)
-        if len(named) <= MOST_MODELS_NAMED and sum(model in named for model in models.values()) == len(
-            cell_ids
-        ):
+        all_their_cells = sum(model in named for model in models.values()) == len(cell_ids)
+        if len(named) <= MOST_MODELS_NAMED and all_their_cells:
             return f" ({', '.join(named)})"
         some = f"{', '.join(named)}: " if len(named) <= MOST_MODELS_NAMED < len(set(models.values())) else ""
         return f" ({some}{len(cell_ids):,} of {len(self._cells):,} cells)"

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from itertools import chain
 
 from pipeline.app.command import Command
-from pipeline.app.console import complain, counted, say, warn, with_progress
+from pipeline.app.console import complain, say, warn, with_progress
 from pipeline.app.engine.cluster import check_launcher, run_on_cluster
 from pipeline.app.engine.local import Stream, run_here, run_on_workers
 from pipeline.app.engine.worker import Job
@@ -15,6 +15,7 @@ from pipeline.app.summary import Summary
 from pipeline.app.tracking import Tracker
 from pipeline.core.errors import InputError
 from pipeline.core.options import checked_options
+from pipeline.core.wording import counted
 from pipeline.report.folder import remove_report
 from pipeline.report.options import ReportOptions
 from pipeline.store.cells import CellResult, cell_folder, clear_unfinished, read_result

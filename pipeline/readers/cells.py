@@ -10,9 +10,10 @@ from pandas.api.types import is_numeric_dtype
 from pipeline.core import InputError
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.factors import MOST_REPEATED_VALUES
+from pipeline.core.wording import counted
 from pipeline.readers.ids import could_be_id
 from pipeline.readers.numbers import MISSING
-from pipeline.readers.sheet import Sheet, counted
+from pipeline.readers.sheet import Sheet
 from pipeline.readers.stored import Stored
 
 DROP = "Set world.drop_missing=true to leave such rows out."

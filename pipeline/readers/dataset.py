@@ -8,11 +8,12 @@ import numpy as np
 from pipeline.core import Factors, InputError, Kind
 from pipeline.core.arrays import Array, read_only
 from pipeline.core.representation import Rows
+from pipeline.core.wording import counted
 from pipeline.readers import cells
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.pairing import check_orientation, partners
 from pipeline.readers.parts import Parts
-from pipeline.readers.sheet import Sheet, counted, select, shown
+from pipeline.readers.sheet import Sheet, select, shown
 from pipeline.readers.stored import Stored
 from pipeline.readers.summary import describe, describe_factors
 

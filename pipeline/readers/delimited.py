@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.core import InputError
+from pipeline.core.wording import counted
 from pipeline.readers.formats import reading
 from pipeline.readers.layout import SPACES, Layout, find_layout
 from pipeline.readers.numbers import decimal_mark, typed
-from pipeline.readers.sheet import NAMELESS, Sheet, counted
+from pipeline.readers.sheet import NAMELESS, Sheet
 
 ENCODING = "utf-8-sig"
 HEAD_LINES = 100

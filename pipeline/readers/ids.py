@@ -12,7 +12,8 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from pipeline.core import InputError
 from pipeline.core.arrays import Array
-from pipeline.readers.sheet import NAMELESS, Sheet, counted
+from pipeline.core.wording import counted
+from pipeline.readers.sheet import NAMELESS, Sheet
 
 WRITTEN_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|")  # as pandas and R name theirs
 ID_NAME = re.compile(r"ids?|index|idx|row[._ ]?names?", re.IGNORECASE)

@@ -8,9 +8,10 @@ import numpy as np
 from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.core.representation import TRANSPOSED_RATIO
+from pipeline.core.wording import counted
 from pipeline.readers.ids import join, unmatched
 from pipeline.readers.options import ReadOptions
-from pipeline.readers.sheet import Sheet, counted, shown
+from pipeline.readers.sheet import Sheet, shown
 
 BY_ORDER = "Name the right ids with world.id_column, or pair rows by their order with world.join=false."
 

@@ -70,7 +70,3 @@ def shown(names: Iterable[object]) -> str:
     """A list for a message, cut short if long."""
     words = [str(name) for name in names]
     return ", ".join(words if len(words) <= MOST_NAMES_SHOWN else [*words[:3], "...", words[-1]])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -3,8 +3,9 @@
 import numpy as np
 
 from pipeline.core import Factors, Kind
+from pipeline.core.wording import counted
 from pipeline.readers.parts import Parts
-from pipeline.readers.sheet import counted, shown
+from pipeline.readers.sheet import shown
 
 MOST_FACTORS_SHOWN = 40
 

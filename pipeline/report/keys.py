@@ -1,10 +1,10 @@
 """Which config keys tell entries apart, in what order their values go, and what to call them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from pathlib import PurePath
+from collections.abc import Iterable, Sequence
 from typing import TypeGuard
 
+from pipeline.core.wording import short_paths
 from pipeline.report.entries import CONTENTS, FILE, MODEL, NAME, Entry, Value
 from pipeline.store.files import as_text
 
@@ -107,7 +107,7 @@ class Names:
         models = {entry.settings.get(MODEL) for entry in entries if entry.trained}
         files = {entry.settings.get(FILE) for entry in entries if not entry.trained} - {None}
         self._file_heading = "model" if models else "file"
-        self._files = _short_paths([str(file) for file in files], taken=models)
+        self._files = short_paths([str(file) for file in files], taken=models)
 
     def key(self, key: str) -> str:
         if key == FILE:
@@ -155,17 +155,3 @@ def arrow(entry: Entry) -> str:
 def score_heading(entry: Entry, options: Sequence[str], names: Names) -> str:
     qualifier = names.phrase(options, place(entry, options))
     return title(entry) + (f" ({qualifier})" if qualifier else "") + arrow(entry)
-
-
-def _short_paths(paths: Sequence[str], taken: Collection[Value]) -> dict[str, str]:
-    """Paths without the folders and endings that all share: runs/a/z.npz and runs/b/z.npz are a and b."""
-    if len(paths) == 1:
-        return {path: PurePath(path).name for path in paths if PurePath(path).name not in taken}
-    one_suffix = len({PurePath(path).suffix for path in paths}) == 1
-    parts = [list(PurePath(path.removesuffix(PurePath(path).suffix * one_suffix)).parts) for path in paths]
-    for end in (0, -1):
-        while all(len(each) > 1 for each in parts) and len({each[end] for each in parts}) == 1:
-            for each in parts:
-                del each[end]
-    short = [PurePath(*each).as_posix() for each in parts]
-    return dict(zip(paths, short, strict=True)) if len(set(short) - set(taken)) == len(paths) else {}

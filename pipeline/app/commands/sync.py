@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from pipeline.app.console import complain, counted, say, with_progress
+from pipeline.app.console import complain, say, with_progress
 from pipeline.app.locks import exclusive
 from pipeline.app.tracking import Tracker
 from pipeline.core.errors import InputError
+from pipeline.core.wording import counted
 from pipeline.store.cells import read_result
 from pipeline.store.results import (
     OUTPUTS,

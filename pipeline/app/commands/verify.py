@@ -11,10 +11,11 @@ from joblib import cpu_count
 
 from pipeline.app import provenance
 from pipeline.app.building import allow_imports_from, build_requests
-from pipeline.app.console import counted, say, with_progress
+from pipeline.app.console import say, with_progress
 from pipeline.app.engine.local import run_here, run_on_workers
 from pipeline.app.engine.worker import Job
 from pipeline.core.errors import InputError
+from pipeline.core.wording import counted
 from pipeline.evaluation.report import ScoreRow
 from pipeline.store.manifest import Manifest
 from pipeline.store.results import RESULTS_FILE, Results, read_results, results_folder
