@@ -15,7 +15,7 @@ from pipeline.evaluation.scoring import Request, run_metric
 CONFIDENCE = 0.95
 LEAST_DEFINED_SHARE = 0.75  # of the replicates; a few that happen to be defined would be no fair sample
 MOST_VALUES_TO_REPEAT_OFTEN = 2**24
-FITTED_SCORERS = ("svc", "tree")  # with these, SAP fits classifiers
+FITTED_SCORERS = ("svc", "svc_latte", "tree")  # with these, SAP fits classifiers
 
 
 @dataclass(frozen=True)
