@@ -115,7 +115,7 @@ def _collapsed_latents(sample: Sample) -> Iterator[str]:
         names = compress(sample.ctx.data.latent_names, sample.collapsed)
         yield (
             f"These latents look collapsed: {_listed(names)}. Most metrics ignore "
-            "scale and count them in full; drop them to score only the latents in use."
+            "scale and count them in full; drop them (for a file, world.drop_collapsed=true) to score the rest."
         )
 
 
