@@ -28,7 +28,7 @@ def test_a_run_holds_parameters_scores_versions_and_artifacts(cli):
     assert "/runs?workflowType=machine_learning" in outcome.out
     (run,) = runs()
     mig = cli.rows("a")[0]
-    assert run.info.run_name == "correlated disentangled seed=0"
+    assert run.info.run_name == "disentangled seed=0 correlated"
     assert (run.data.metrics["mig"], run.data.metrics["mig.chance"]) == (
         float(mig["value"]),
         float(mig["chance"]),

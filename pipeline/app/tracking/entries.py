@@ -12,6 +12,7 @@ from pipeline.store.results import REPORT_FOLDER, RESULTS_FILE, SUMMARY_FIGURE, 
 
 LONGEST_VALUE = 5000  # MLflow cuts longer ones with a warning; the artifacts keep them whole
 LONGEST_RUN_NAME = 200
+FILE_KEYS = ("world.path", "world.peers")
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,10 @@ def summary_entry(results: Results, report_folder: Path | None = None) -> Entry:
 
 
 def _title(cell: Cell) -> str:
-    """MLflow's table hides parameters at first, so the name says what sets a run apart."""
+    """MLflow's table hides parameters and cuts names short, so what sets a run apart comes first."""
     path = cell.config["world"].get("path")
-    axes = [
-        f"{key.rpartition('.')[2]}={as_text(value)}"
-        for key, value in cell.axes.items()
-        if key != "world.path"
-    ]
-    protocol = [] if cell.config["protocol"] == "default" else [cell.config["protocol"]]
-    world = Path(path).name if isinstance(path, str) else cell.world
-    return " ".join([world, cell.encoder, *protocol, *axes, f"seed={cell.config['seed']}"])
+    axes = {key.rpartition(".")[2]: value for key, value in cell.axes.items() if key not in FILE_KEYS}
+    words = [*(f"{key}={as_text(value)}" for key, value in axes.items()), cell.encoder]
+    words.append(f"seed={cell.config['seed']}")
+    words += [] if cell.config["protocol"] == "default" else [cell.config["protocol"]]
+    return " ".join([Path(path).name, *words] if isinstance(path, str) else [*words, cell.world])
