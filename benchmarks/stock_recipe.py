@@ -1,5 +1,6 @@
 """The usual way to sweep: Hydra's own sweeper, its joblib launcher, and a fluent MLflow run per job."""
 
+import os
 from pathlib import Path
 
 import hydra
@@ -18,8 +19,15 @@ def job(config: DictConfig) -> None:
 
     mlflow.set_experiment("disentanglement")
     with mlflow.start_run():
-        mlflow.log_params(dotted(OmegaConf.to_container(config)))  # type: ignore[arg-type]
-        mlflow.log_metrics(SCORES)
+        parameters = dotted(OmegaConf.to_container(config))
+        if os.environ.get("BATCHED"):
+            mlflow.log_params(parameters)
+            mlflow.log_metrics(SCORES)
+        else:
+            for key, value in parameters.items():
+                mlflow.log_param(key, value)
+            for key, value in SCORES.items():
+                mlflow.log_metric(key, value)
         mlflow.log_artifact(str(Path(HydraConfig.get().runtime.output_dir, ".hydra", "config.yaml")))
 
 

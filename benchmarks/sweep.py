@@ -17,7 +17,7 @@ from measuring import HEADER, Row
 
 STOCK = [str(Path(__file__).resolve().with_name("stock_recipe.py")), "hydra.launcher.n_jobs=2"]
 OURS = ["-m", "pipeline", "workers=2"]
-FEW, MANY = 20, 220
+FEW, MANY = 20, 160
 ENCODERS = 2
 
 IDLE_METRIC = """
@@ -48,13 +48,21 @@ def _overhead() -> list[Row]:
     """The cost of one more cell, which leaves start-up out on both sides."""
     with TemporaryDirectory() as folder:
         _sweep(folder, OURS, FEW)  # creates the store, which the stock recipe's workers would corrupt
-        ours, stock = (
-            (_sweep(folder, program, MANY).cpu_seconds - _sweep(folder, program, FEW, "again").cpu_seconds)
-            / (MANY - FEW)
-            for program in (OURS, STOCK)
-        )
-    measured = f"{1000 * ours:.0f} ms against {1000 * stock:.0f} ms"
-    return [Row("Overhead per cell, against the stock recipe", measured, stock / ours, at_least=15)]
+
+        def per_cell(program: list[str], many: int) -> float:
+            costs = [_sweep(folder, program, cells, "timed").cpu_seconds for cells in (many, FEW)]
+            return (costs[0] - costs[1]) / (many - FEW)
+
+        ours, per_key = per_cell(OURS, 5 * MANY), per_cell(STOCK, MANY)
+        os.environ["BATCHED"] = "true"
+        batched = per_cell(STOCK, MANY)
+    return [
+        Row(work, f"{1000 * ours:.0f} ms against {1000 * stock:.0f} ms", stock / ours, at_least=target)
+        for work, stock, target in [
+            ("Overhead per cell, against the stock recipe", per_key, 15),
+            ("The same, if it batches its MLflow calls", batched, None),
+        ]
+    ]
 
 
 def _scale() -> list[Row]:

@@ -5,7 +5,6 @@ defaults:
   - world: independent  # after the other two, so that a world can change their defaults
   - experiment: null
   - override hydra/launcher: joblib
-  - override hydra/help: pipeline
 
 # What a cell computes. Each of these can be swept.
 protocol: default

@@ -13,6 +13,7 @@ from pipeline.app.command import Command
 from pipeline.app.console import complain
 from pipeline.app.planning.composer import Composer
 from pipeline.app.sweep import INTERRUPTED, run_command
+from pipeline.app.usage import usage
 from pipeline.core.errors import InputError, unknown_name
 
 PROGRAM = "python -m pipeline"
@@ -75,10 +76,8 @@ def _explain(composer: Composer, parser: argparse.ArgumentParser, args: argparse
     hydra, name = composer.hydra, composer.config_name
     with composer.plain_errors():
         if args.help:
-            hydra.app_help(name, parser, args)
-            print(f"== Commands ({PROGRAM} COMMAND --help) ==")
-            for command in _command_names():
-                print(f"{command:<10}{(_command(command).__doc__ or '').splitlines()[0]}")
+            summaries = {command: _command(command).__doc__ or "" for command in _command_names()}
+            print(usage(composer, args.overrides, summaries))
         elif args.hydra_help:
             hydra.hydra_help(name, parser, args)
         elif args.cfg:

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pipeline.app.tracking.location import how_to_open, without_credentials
@@ -37,7 +38,8 @@ def test_a_run_holds_parameters_scores_versions_and_artifacts(cli):
     assert expected.items() <= run.data.params.items()
     assert float(run.data.params["world.realised_correlation"]) == pytest.approx(0.707, abs=0.02)
     assert run.data.tags["name"] == "a"
-    assert {"version.numpy", "skipped.align_task"} <= run.data.tags.keys()
+    assert f"numpy {np.__version__}" in run.data.tags["versions"]
+    assert "no strategies" in run.data.tags["skipped.align_task"]
     assert {"config.yaml", "mi_matrix.csv", "mi_matrix.png", "per_factor.csv"} <= artifact_names(run)
     assert run.info.artifact_uri.startswith(str(Path.cwd() / "mlruns"))
 

@@ -1,5 +1,6 @@
 """Opens MLflow's store: created safely, repaired after a move, and quick to give up on a dead server."""
 
+import gc
 import logging
 import os
 import shutil
@@ -43,6 +44,7 @@ def connect() -> "MlflowClient":
         logging.getLogger(name).setLevel(logging.CRITICAL)
     from mlflow import MlflowClient
 
+    gc.freeze()  # or each collection in a long sweep would walk all that MLflow has just imported
     path = sqlite_file()
     if path is None:
         return MlflowClient(tracking_uri())

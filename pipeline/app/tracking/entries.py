@@ -33,7 +33,9 @@ class Entry:
 def cell_entry(result: CellResult, folder: Path) -> Entry:
     cell = result.cell
     settings = cell.settings() | {f"world.{name}": value for name, value in result.facts.items()}
-    tags = {"cell": cell.id} | {f"version.{name}": version for name, version in result.versions.items()}
+    # One tag for all versions: every tag costs MLflow about as much as a cell's own bookkeeping.
+    versions = ", ".join(f"{name} {version}" for name, version in result.versions.items())
+    tags = {"cell": cell.id, "versions": versions}
     scores: dict[str, float] = {}
     for row in result.rows:
         levels = {f"{row.score}.{level}": getattr(row, level) for level in vars(Calibration())}

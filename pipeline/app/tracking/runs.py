@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 FOLDER_TAG = "pipeline.folder"  # a hash of the name, since MLflow's filters cannot quote every name
-KEY_TAG = "pipeline.key"
-SCORES_TAG = "pipeline.scores"
-FILES_TAG = "pipeline.files"
+STATE_TAG = "pipeline.state"  # the entry's key and digests
 PAGE = 1000
 
 
@@ -25,16 +23,19 @@ class Logged:
     artifact_uri: str
     started_ms: int
     ended: bool
-    scores_digest: str | None
-    files_digest: str | None
+    key: str
+    scores_digest: str
+    files_digest: str
 
     @classmethod
     def of(cls, run: "Run") -> "Logged":
-        info, tags = run.info, run.data.tags
-        ended = info.status in ("FINISHED", "FAILED")
-        return cls(
-            info.run_id, info.artifact_uri, info.start_time, ended, tags.get(SCORES_TAG), tags.get(FILES_TAG)
-        )
+        key, scores, files = [*run.data.tags.get(STATE_TAG, "").split(":"), "", ""][:3]
+        ended = run.info.status in ("FINISHED", "FAILED")
+        return cls(run.info.run_id, run.info.artifact_uri, run.info.start_time, ended, key, scores, files)
+
+
+def _state(entry: Entry) -> str:
+    return f"{entry.key}:{entry.scores_digest}:{entry.files_digest}"
 
 
 class RunWriter:
@@ -44,7 +45,7 @@ class RunWriter:
         with self.lock:
             self.client = connect()
             self.experiment_id = experiment_id(self.client, experiment)
-            self.logged = {run.data.tags.get(KEY_TAG): Logged.of(run) for run in self._stored_runs()}
+            self.logged = {run.key: run for run in map(Logged.of, self._stored_runs())}
 
     def write(self, entry: Entry) -> bool:
         """Whether MLflow lacked any of it."""
@@ -69,8 +70,7 @@ class RunWriter:
                 return
 
     def _create(self, entry: Entry) -> Logged:
-        tags = entry.tags | self.tags
-        tags |= {KEY_TAG: entry.key, SCORES_TAG: entry.scores_digest, FILES_TAG: entry.files_digest}
+        tags = entry.tags | self.tags | {STATE_TAG: _state(entry)}
         started = round(1000 * (entry.started or time.time()))
         return Logged.of(self.client.create_run(self.experiment_id, started, tags, entry.title))
 
@@ -81,7 +81,7 @@ class RunWriter:
         # With the run's own start as timestamp, logging a score again adds no second point.
         scores = [Metric(name, value, run.started_ms, 0) for name, value in entry.scores.items()]
         parameters = [Param(key, value) for key, value in entry.parameters.items()]
-        tags = [] if run.files_digest == entry.files_digest else [RunTag(FILES_TAG, entry.files_digest)]
+        tags = [] if run.files_digest == entry.files_digest else [RunTag(STATE_TAG, _state(entry))]
         self.client.log_batch(run.run_id, scores, parameters, tags)
         # The client's own artifact calls would first fetch the whole run again.
         repository = get_artifact_repository(run.artifact_uri, self.client.tracking_uri)
