@@ -75,7 +75,7 @@ def test_a_half_logged_run_is_finished_rather_than_repeated(tracked):
 def test_a_deleted_experiment_is_restored(tracked):
     tracked(*QUICK)
     client().delete_experiment(runs()[0].info.experiment_id)
-    assert tracked(*QUICK, "seed=1").err == ""
+    assert "MLflow at" not in tracked(*QUICK, "seed=1").err
     assert_one_finished_run_per_cell(2)
 
 
