@@ -33,5 +33,5 @@ def write_report(results: Sequence[Results], options: ReportOptions) -> Path:
         write_atomically(folder / name, text)
     for drawing in drawings:
         for suffix, content in drawing.files.items():
-            (folder / f"{drawing.name}.{suffix}").write_bytes(content)
+            write_atomically(folder / f"{drawing.name}.{suffix}", content)
     return folder

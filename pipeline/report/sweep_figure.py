@@ -7,6 +7,7 @@ from pipeline.report.entries import gather
 from pipeline.report.keys import distinguishing
 from pipeline.report.score_figures import scores_figure
 from pipeline.report.score_heatmap import heatmap_figure
+from pipeline.store.files import write_atomically
 from pipeline.store.results import Results
 
 
@@ -17,5 +18,5 @@ def draw_summary(results: Results, path: Path) -> bool:
     with style.paper_style():
         figure = scores_figure(entries, {}) or heatmap_figure(entries, distinguishing(entries), printed=False)
         if figure:
-            path.write_bytes(style.file_bytes(figure, "png"))
+            write_atomically(path, style.file_bytes(figure, "png"))
     return figure is not None

@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import shutil
 import sqlite3
 from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from pipeline.app.tracking.location import SQLITE, sqlite_file, tracking_uri
+from pipeline.store.files import write_atomically
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -74,7 +74,7 @@ def _create(path: Path) -> None:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         built = Path(scratch, path.name)
         MlflowClient(_uri(built))
-        Path(shutil.copyfile(built, f"{path}.tmp")).replace(path)
+        write_atomically(path, built.read_bytes())
 
 
 def _follow_move(path: Path) -> None:

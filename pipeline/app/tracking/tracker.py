@@ -49,11 +49,17 @@ class Tracker:
             yield
         except Exception as error:  # from MLflow, SQLAlchemy, requests or an artifact store's client
             self._writer, self.broken = None, True
-            cause = " ".join(without_credentials(str(error) or type(error).__name__).split())[:LONGEST_CAUSE]
             warn(
-                f"MLflow at {shown_uri()} cannot be written to ({cause}). Results still go to {self.folder}; "
-                "`python -m pipeline sync` logs them later."
+                f"MLflow at {shown_uri()} cannot be written to ({_cause(error)}). "
+                f"Results still go to {self.folder}; `python -m pipeline sync` logs them later."
             )
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error, such as "Connection refused", which the outer ones bury in URLs and SQL."""
+    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        error = inner
+    return " ".join(without_credentials(str(error) or type(error).__name__).split())[:LONGEST_CAUSE]
 
 
 def log_report(results: Results, report_folder: Path) -> None:
