@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.estimators.trees.compiled import kernel
+from pipeline.estimators.compiling import kernel
 
 
 @kernel

@@ -11,9 +11,10 @@ from numba import uint64
 
 from pipeline.core.arrays import Array
 from pipeline.core.threads import thread_map
+from pipeline.estimators.compiling import kernel, routine
 from pipeline.estimators.trees import LEARNING_RATE, STAGE_DEPTH, STAGES
-from pipeline.estimators.trees.compiled import choose_latent, kernel, routine
 from pipeline.estimators.trees.runs import Node, Runs, best_cuts, sorted_runs, tally, threshold_at
+from pipeline.estimators.trees.splits import choose_latent
 
 LEAVES = 2**STAGE_DEPTH
 NODES = 2 * LEAVES

@@ -13,8 +13,9 @@ from numba import uint64
 from pipeline.core.arrays import Array
 from pipeline.core.seeds import stream
 from pipeline.core.threads import thread_map
-from pipeline.estimators.trees.compiled import choose_latent, kernel, presorted, routine
+from pipeline.estimators.compiling import kernel, routine
 from pipeline.estimators.trees.impurity import Sample, gini_gains, summarise_node, variance_gains
+from pipeline.estimators.trees.splits import choose_latent, presorted
 
 TREES_PER_TASK = 10
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numba import uint64
 
 from pipeline.core.arrays import Array
-from pipeline.estimators.trees.compiled import routine
+from pipeline.estimators.compiling import routine
 
 
 class Sample(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 from numba import uint64
 
 from pipeline.core.arrays import Array
-from pipeline.estimators.trees.compiled import TIE, presorted, routine
+from pipeline.estimators.compiling import routine
+from pipeline.estimators.trees.splits import TIE, presorted
 
 NEGATIVE, POSITIVE, COUNT = range(3)  # a run's tally: its residuals summed by sign, and its rows
 
