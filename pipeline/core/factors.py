@@ -108,9 +108,9 @@ def _unboxed(column: Array, name: str) -> Array:
 
 def _coded_labels(column: Array, name: str, declared: Kind | None) -> tuple[Array, Kind]:
     if declared is not Kind.CATEGORICAL:
-        with suppress(ValueError):  # measurements stored as text must not become one class each
+        with suppress(ValueError):
             numbers = column.astype(np.float64)
-            if np.isfinite(numbers).all() and (declared or _numeric_kind(numbers) is Kind.CONTINUOUS):
+            if np.isfinite(numbers).all() and (declared or _are_measurements(numbers)):
                 return numbers, declared or Kind.CONTINUOUS
         if declared:
             raise InputError(f"The factor '{name}' is text, so it can only be categorical, not {declared}.")
@@ -121,6 +121,11 @@ def _coded_labels(column: Array, name: str, declared: Kind | None) -> tuple[Arra
             "like an id. Leave it out, or declare it categorical."
         )
     return codes.astype(np.float64), Kind.CATEGORICAL
+
+
+def _are_measurements(numbers: Array) -> bool:
+    """Whether text that reads as these numbers would be absurd as classes. Codes such as 007 are whole."""
+    return bool((numbers % 1).any()) and len(np.unique(numbers)) > len(numbers) / 2
 
 
 def _numeric_kind(numbers: Array) -> Kind:

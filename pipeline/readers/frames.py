@@ -1,12 +1,13 @@
 """The library's data frames: ids are never scored, and rows are paired by label where labels differ."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pipeline.core import InputError
-from pipeline.readers.ids import is_id, join, unmatched
+from pipeline.readers.ids import is_id, is_identity, join, unmatched
 from pipeline.readers.sheet import Sheet
 
 BY_ORDER = "To pair rows by their order, pass arrays of the values alone, as .to_numpy() gives."
@@ -14,7 +15,11 @@ BY_ORDER = "To pair rows by their order, pass arrays of the values alone, as .to
 
 def paired_frames(latents: Any, factors: Any) -> tuple[Any, Any, list[str]]:
     """Latents and factors without their id columns and row for row, with warnings on what that took."""
-    (latents, latent_ids), (factors, factor_ids) = _without_ids(latents), _without_ids(factors)
+    latents, latent_ids = _without_ids(latents, is_id)
+    keys = [*latent_ids, latents.index.name] if _has_rows(latents) else []
+    factors, factor_ids = _without_ids(
+        factors, lambda name, values: is_id(name, values) and (name in keys or not is_identity(name, values))
+    )
     warnings = [f"The column '{name}' is an id, so it was not scored." for name in [*latent_ids, *factor_ids]]
     if not (_has_rows(latents) and _has_rows(factors)):
         return latents, factors, warnings
@@ -33,10 +38,10 @@ def paired_frames(latents: Any, factors: Any) -> tuple[Any, Any, list[str]]:
     return latents, factors, warnings
 
 
-def _without_ids(data: Any) -> tuple[Any, pd.DataFrame]:
+def _without_ids(data: Any, names_rows: Callable[[str, pd.Series], bool]) -> tuple[Any, pd.DataFrame]:
     if not isinstance(data, pd.DataFrame):
         return data, pd.DataFrame()
-    found = np.array([is_id(str(name), column) for name, column in data.items()], dtype=bool)
+    found = np.array([names_rows(str(name), column) for name, column in data.items()], dtype=bool)
     if found.all() or not found.any():
         return data, pd.DataFrame()
     return data.loc[:, ~found], data.loc[:, found].rename(columns=str).reset_index(drop=True)

@@ -21,6 +21,7 @@ LIKELY_ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|name|row|sample|cell|barcode|file|filename|path|uuid)s?)|level_0|.*[a-z]I[dD]"
 )
 LEAST_DISTINCT_SHARE = 0.9  # not all, so that a repeated row cannot turn an id into a factor
+LEAST_ROWS_PER_CLASS = 5
 LEAST_ROWS_TO_TELL = 10  # fewer values are often distinct by chance
 
 
@@ -31,6 +32,11 @@ def is_id(name: str, values: pd.Series) -> bool:
     if ID_NAME.fullmatch(name):
         return not is_numeric_dtype(values) or _is_whole(values)
     return bool(LIKELY_ID_NAME.fullmatch(name)) and could_be_id(values, least_rows=2)
+
+
+def is_identity(name: str, values: pd.Series) -> bool:
+    """Whether a column named `id` plainly repeats, as a factor that says whose picture a row is."""
+    return name.lower() in ("id", "ids") and 0 < LEAST_ROWS_PER_CLASS * values.nunique() <= len(values)
 
 
 def could_be_id(values: pd.Series, least_rows: int = LEAST_ROWS_TO_TELL) -> bool:
@@ -46,9 +52,14 @@ def set_ids_aside(sheet: Sheet, known: Collection[str], scored: Collection[str],
     """Moves a table's id columns to `ids`.
 
     `known` names are ids and `scored` names are not. A first column of distinct text, or of row numbers,
-    is an id whatever its name; with `lead`, so is one of any distinct whole numbers.
+    is an id whatever its name; with `lead`, so is one of any distinct whole numbers. `lead` says that the
+    factors are in another file, so an `id` that repeats is not one of them.
     """
-    found = [name for name in sheet.names if name in known or is_id(name, sheet.frame[name])]
+
+    def names_rows(name: str) -> bool:
+        return is_id(name, sheet.frame[name]) and (lead or not is_identity(name, sheet.frame[name]))
+
+    found = [name for name in sheet.names if name in known or names_rows(name)]
     first, values = sheet.names[0], sheet.frame.iloc[:, 0]
     stems = {name.rstrip(digits) for name in sheet.names[:2]}
     like_the_next = len(stems) == 1 and (stems != {NAMELESS} or len(sheet.names) == 1)  # as z0 is like z1

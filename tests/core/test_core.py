@@ -117,3 +117,16 @@ def test_text_in_a_csv_cannot_start_a_formula_and_reads_back_whole(tmp_path):
     assert written.startswith("'=1+1,'@a,'-b,")
     (tmp_path / "a.csv").write_text(written, encoding="utf-8")
     assert read_csv(tmp_path / "a.csv") == [texts, ["-0.1"]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        ([f"{number:03d}" for number in range(300)] * 5, "categorical"),
+        ([f"{a}_{b}" for a in range(1, 20) for b in range(20)] * 5, "categorical"),
+        ([f"{a}.{b}" for a in range(20) for b in range(20)] * 5, "categorical"),
+        (ROWS[:, 0].astype(str), "continuous"),
+    ],
+)
+def test_text_is_categorical_unless_it_is_plainly_measurements(labels, kind):
+    assert Representation.of(np.arange(len(labels)), np.array(labels)).factors.kinds == (kind,)

@@ -184,3 +184,13 @@ def test_latents_in_the_file_of_factors_are_not_scored_as_factors():
     assert "world.factor_columns" in refusal("z.csv", "both.csv")
     assert_clean(read("z.csv", "both.csv", factor_columns=list(FACTORS)))
     assert_clean(read("both.csv", "both.csv"))
+
+
+def test_an_id_that_repeats_is_a_factor_unless_the_latents_have_it_too():
+    people = np.arange(ROWS) % 4
+    BOTH.assign(id=people).to_csv("both.csv")
+    LATENTS.to_csv("z.csv")
+    FACTORS.assign(id=people).to_csv("f.csv")
+    assert read("both.csv").factors.names == read("z.csv", "f.csv").factors.names == (*FACTORS, "id")
+    LATENTS.assign(id=people).to_csv("z.csv")
+    assert_clean(read("z.csv", "f.csv"))

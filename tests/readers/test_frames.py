@@ -75,3 +75,9 @@ def test_a_report_prints_as_text_and_html_and_becomes_a_frame():
     frame = report.to_frame()
     assert isinstance(frame, pd.DataFrame)
     np.testing.assert_array_equal(frame.set_index("score").loc[["mig"], "value"], [report.scores["mig"]])
+
+
+def test_an_id_that_repeats_is_a_factor_unless_the_latents_have_it_too():
+    people = np.arange(len(Z)) % 4
+    assert "id" in evaluate(LATENTS, FACTORS.assign(id=people)).per_factor["mig"]
+    assert evaluate(LATENTS.assign(id=people), FACTORS.assign(id=people)).scores == evaluate(Z, F).scores
