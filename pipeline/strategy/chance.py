@@ -87,6 +87,8 @@ def _enumerated(pattern: Pattern, shares: Array) -> float:
     size = sum(count for count, _ in pattern)
     if size == 1:
         return 1.0
+    if len(shares) == 1:  # the only case with few outcomes for more label sets than an array has axes
+        return float(_labels(pattern, _width(pattern)).sum(axis=0).max())
     # One axis for each label set's outcomes. The smallest integers that fit are several times faster.
     spreads = [_spreads(count, len(shares)) for count, _ in pattern]
     shape = _width(pattern), len(shares), *(len(ways) for _, ways in spreads)

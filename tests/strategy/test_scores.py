@@ -153,3 +153,9 @@ def test_strategy_metrics_are_skipped_without_strategies():
     assert not report.scores
     assert len(report.skipped) == 6
     assert all("no strategies" in reason for reason in report.skipped.values())
+
+
+def test_a_collapsed_posterior_over_many_label_sets_is_at_chance():
+    records = [observed([f"s{number}"], [1, 0]) for number in [0, *range(70)]]
+    scores = pipeline.evaluate_strategies(records).scores
+    assert scores["align_task"] == scores["align_task_chance"] == pytest.approx(2 / 71)
