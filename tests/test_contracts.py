@@ -110,7 +110,6 @@ def report(name, code, protocol):
 
 def assert_accounted_for(name, found):
     """Each declared score is a number in its range, a word, or a skip with a reason."""
-    rescaled = found.options[name].get("rescale")  # a guess is moved to 0, and worse falls below
     assert [row.score for row in found.rows] == list(catalogue()[name].scores)
     for row in found.rows:
         declared = catalogue()[name].scores[row.score]
@@ -122,7 +121,7 @@ def assert_accounted_for(name, found):
         elif declared.word:
             assert row.label
         else:
-            low = -math.inf if declared.low is None else -1 if rescaled else declared.low
+            low = -math.inf if declared.low is None else declared.low
             high = math.inf if declared.high is None else declared.high
             assert low - 1e-9 <= row.value <= high + 1e-9, row
 
@@ -160,7 +159,7 @@ class TestMetricsOfLatents:
         data = replace(simulated("tangled"), simulator=None, decode=None)
         reordered = replace(data, factors=Factors.of(data.factors.values[:, [2, 0, 1]]))
         # A fitted model draws other random numbers for each factor.
-        tolerance = 0.05 if catalogue()[name].fitted else 1e-9
+        tolerance = 0.05 if catalogue()[name].fitted is True else 1e-9
         expected = run(name, data, protocol).scores
         assert run(name, reordered, protocol).scores == pytest.approx(expected, abs=tolerance)
 

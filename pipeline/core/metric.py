@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from pipeline.core.arrays import Array
 from pipeline.core.representation import Need
+
+Fitted = bool | Callable[[Mapping[str, Any]], bool]  # a function of the options, if they decide it
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,15 @@ class Metric:
     summary: str
     blind_spot: str
     reference: str
-    fitted: bool  # fits predictors or simulates, so it is too costly to repeat many times
+    fitted: Fitted  # fits predictors or simulates, so it is too costly to repeat many times
     assumes_independence: bool  # correlated factors lower a perfect code's score
 
     @property
     def name(self) -> str:
         return self.compute.__name__
+
+    def fits(self, options: Mapping[str, Any]) -> bool:
+        return self.fitted(options) if callable(self.fitted) else self.fitted
 
 
 def metric(
@@ -67,7 +72,7 @@ def metric(
     summary: str = "",
     blind_spot: str = "",
     reference: str = "",
-    fitted: bool = False,
+    fitted: Fitted = False,
     assumes_independence: bool = False,
 ) -> Callable[[Callable[..., Result]], Metric]:
     """Declares `function(ctx, *, options) -> Result` a metric, named after the function."""

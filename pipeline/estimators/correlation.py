@@ -7,9 +7,9 @@ import numpy as np
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.threads import thread_map
 from pipeline.estimators.binning import column_groups, ranks, transposed
+from pipeline.estimators.scaling import standardised
 
 VALUES_IN_CACHE = 2**15
-MOST_EXPONENT = 1000  # of a power of two whose inverse is a float too
 RANK_TOLERANCE = 1e-10  # a direction with less than this share of the largest variance is rounding error
 
 
@@ -29,18 +29,6 @@ def correlations(
 
     targets = np.concatenate(list(standard(second)))
     return np.concatenate(thread_map(correlate, column_groups(first), threads)).clip(-1, 1)
-
-
-def standardised(values: Array) -> tuple[Array, Array]:
-    """A vector, or each row, with mean 0 and variance 1 (all 0 if constant), and its standard deviation."""
-    low, high = values.min(axis=-1, keepdims=True), values.max(axis=-1, keepdims=True)
-    # A power of two rescales exactly, and keeps the squares from overflowing or vanishing.
-    power = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1].clip(-MOST_EXPONENT, MOST_EXPONENT))
-    centred = np.multiply(values, 1 / power, dtype=np.float64, order="C")
-    centred -= centred.mean(axis=-1, keepdims=True)
-    deviation = np.sqrt(np.vecdot(centred, centred)[..., None] / values.shape[-1]) * (high > low)
-    centred *= 1 / np.where(deviation > 0, deviation, np.inf)
-    return centred, (deviation * power)[..., 0]
 
 
 def canonical_variates(first: Array, second: Array, train: Array, test: Array) -> tuple[Array, Array]:

@@ -18,8 +18,12 @@ TAIL_SPREADS = 8  # counts further from their mean, in standard deviations plus 
 
 def entropy(codes: Array) -> Array:
     """The entropy of each column."""
-    shares = (np.bincount(column) / len(codes) for column in codes.T)
-    return np.array([-share[share > 0] @ np.log(share[share > 0]) for share in shares])
+    return np.array([share_entropy(np.bincount(column) / len(codes)) for column in codes.T])
+
+
+def share_entropy(shares: Array) -> Array:
+    """The entropy of shares that add up to 1 along the last axis."""
+    return 0.0 - np.vecdot(shares, np.log(np.where(shares > 0, shares, 1)))
 
 
 def table_information(tables: Array) -> Array:

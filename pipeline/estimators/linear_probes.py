@@ -1,13 +1,12 @@
 """Linear predictors of the factors: least squares, logistic regression and the lasso."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from pipeline.core import Context, NotApplicable
 from pipeline.core.arrays import Array
 from pipeline.estimators.logistic import capped_solvers, class_probabilities
 from pipeline.estimators.predictors import Probe, categorical, probe_rows, scored
+from pipeline.estimators.scaling import range_frame, standard_frame
 from pipeline.estimators.trees import Fit, canonical_order
 
 EASTWOOD_ALPHA = 0.02
@@ -19,7 +18,7 @@ MOST_ITERATIONS = 5000
 def linear_quality(ctx: Context) -> Array:
     """Per factor, the held-out R² of least squares, or the accuracy of logistic regression."""
     train, test = ctx.split
-    inputs, query, _ = _scaled_latents(ctx, train, test, np.std)
+    inputs, query, _ = _scaled_latents(ctx, train, test, by_range=False)
     targets, classified = ctx.factors.values[train], categorical(ctx)
     centre = targets.mean(axis=0)
     weights = np.linalg.lstsq(inputs, targets - centre)[0]
@@ -39,13 +38,12 @@ def lasso_probe(ctx: Context, *, tuned: bool, held_out: bool) -> Probe:
     train, test = probe_rows(ctx, held_out)
     if tuned and len(train) < CARBONNEAU_FOLDS:
         raise NotApplicable(f"needs at least {CARBONNEAU_FOLDS} rows to cross-validate the lasso")
-    spread = np.ptp if tuned else np.std
-    inputs, query, restore = _scaled_latents(ctx, train, test, spread)
+    inputs, query, restore = _scaled_latents(ctx, train, test, by_range=tuned)
     importance, predictions = [], []
     for target, classify in zip(ctx.factors.values[train].T, categorical(ctx), strict=True):
         classes = np.unique(target)
         columns = (target[:, None] == classes).astype(float) if classify else target[:, None]
-        centre, unit = _frame(columns, spread)
+        centre, unit = _frame(columns, by_range=tuned)
         weights = np.column_stack([_lasso(inputs, column, tuned) for column in ((columns - centre) / unit).T])
         outputs = query @ weights * unit + centre
         importance.append(np.abs(weights).mean(axis=1)[restore])
@@ -54,22 +52,18 @@ def lasso_probe(ctx: Context, *, tuned: bool, held_out: bool) -> Probe:
     return scored(fit, ctx.factors.values[test], categorical(ctx))
 
 
-def _scaled_latents(
-    ctx: Context, train: Array, test: Array, spread: Callable[..., Array]
-) -> tuple[Array, Array, Array]:
+def _scaled_latents(ctx: Context, train: Array, test: Array, by_range: bool) -> tuple[Array, Array, Array]:
     """Both sets of rows in the training rows' frame and in canonical order; then the order's inverse."""
     order = canonical_order(ctx.latents)
     inputs, query = ctx.latents[np.ix_(train, order)], ctx.latents[np.ix_(test, order)]
-    centre, unit = _frame(inputs, spread)
+    centre, unit = _frame(inputs, by_range)
     return (inputs - centre) / unit, (query - centre) / unit, order.argsort()
 
 
-def _frame(columns: Array, spread: Callable[..., Array]) -> tuple[Array, Array]:
-    """The centre and unit of each column. A constant one becomes exactly 0."""
-    span = np.ptp(columns, axis=0)
-    varies = span > 0
-    unit = span * spread(columns / np.where(varies, span, 1.0), axis=0)  # no square can overflow
-    return np.where(varies, columns.mean(axis=0), columns[0]), np.where(varies, unit, 1.0)
+def _frame(columns: Array, by_range: bool) -> tuple[Array, Array]:
+    """The mean and unit of each column. The weights are used without an intercept, so both kinds centre."""
+    centre, deviation = standard_frame(columns)
+    return centre, range_frame(columns)[1] if by_range else deviation
 
 
 def _logistic(inputs: Array, target: Array, query: Array) -> Array:

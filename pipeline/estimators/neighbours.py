@@ -4,8 +4,8 @@ import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.estimators.binning import columns
-from pipeline.estimators.correlation import standardised
 from pipeline.estimators.counting import without_rounding
+from pipeline.estimators.scaling import standardised
 
 JITTER = 1e-10  # of a column's standard deviation
 

@@ -114,8 +114,8 @@ def _collapsed_latents(sample: Sample) -> Iterator[str]:
     if sample.collapsed.any():
         names = compress(sample.ctx.data.latent_names, sample.collapsed)
         yield (
-            f"These latents look collapsed: {_listed(names)}. Most metrics ignore "
-            "scale and count them in full; drop them (for a file, world.drop_collapsed=true) to score the rest."
+            f"These latents look collapsed: {_listed(names)}. Most metrics ignore scale and "
+            "count them in full; drop them (for a file, world.drop_collapsed=true) to score the rest."
         )
 
 

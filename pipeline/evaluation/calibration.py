@@ -15,7 +15,7 @@ from pipeline.evaluation.scoring import Request, run_metric
 CONFIDENCE = 0.95
 LEAST_DEFINED_SHARE = 0.75  # of the replicates; a few that happen to be defined would be no fair sample
 MOST_VALUES_TO_REPEAT_OFTEN = 2**24
-FITTED_SCORERS = ("svc", "svc_latte", "tree")  # with these, SAP fits classifiers
+ROUNDING = 1e-9  # a score this far outside its range has not left it
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ def calibrate_scores(
     ideal = _ideal(ctx, requests if ctx.data.factors else [])
     calibration = {
         name: Calibration(
-            chance.mean(name), ideal.mean(name), *_interval(scores[name], halves.values[name], declared)
+            chance.mean(name),
+            ideal.mean(name),
+            *_interval(scores[name], halves.values[name], chance.values[name], declared),
         )
         for request in requests
         for name, declared in request.metric.scores.items()
@@ -99,7 +101,7 @@ def _repeat(
 
 
 def _budget(ctx: Context, request: Request) -> Budget:
-    fits = request.metric.fitted or request.options.get("scorer") in FITTED_SCORERS
+    fits = request.metric.fits(request.options)
     return COSTLY if fits or ctx.stored_latents.size > MOST_VALUES_TO_REPEAT_OFTEN else CHEAP
 
 
@@ -123,16 +125,23 @@ def _unassigned(request: Request) -> Request:
     return replace(request, options={**request.options, "assignment": None})
 
 
-def _interval(value: float, halves: Sequence[float], declared: Score) -> tuple[float | None, float | None]:
+def _interval(
+    value: float, halves: Sequence[float], shuffles: Sequence[float], declared: Score
+) -> tuple[float | None, float | None]:
     """Halves drawn without replacement scatter about their mean as whole samples do about theirs.
 
-    Only their spread is used: their level carries the bias of half as many rows.
+    Only their spread is used: their level carries the bias of half as many rows. The interval is cut
+    only at a bound that no replicate crosses. So a cut end never passes the chance level, and the verdict
+    on chance is that of the uncut interval.
     """
     from scipy.special import stdtrit
 
     if not halves:
         return None, None
     margin = stdtrit(len(halves) - 1, (1 + CONFIDENCE) / 2) * np.std(halves, ddof=1)
-    low = value - margin if declared.low is None else max(value - margin, min(declared.low, value))
-    high = value + margin if declared.high is None else min(value + margin, max(declared.high, value))
+    low, high, seen = value - margin, value + margin, [value, *halves, *shuffles]
+    if declared.low is not None and min(seen) >= declared.low - ROUNDING:
+        low = max(low, min(declared.low, *seen))
+    if declared.high is not None and max(seen) <= declared.high + ROUNDING:
+        high = min(high, max(declared.high, *seen))
     return float(low), float(high)

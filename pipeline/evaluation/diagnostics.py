@@ -8,15 +8,13 @@ from pipeline.core import Context
 from pipeline.core.arrays import Array, blocks, read_only
 from pipeline.core.seeds import stream
 from pipeline.estimators.binning import column_groups, latent_codes
-from pipeline.estimators.correlation import standardised
 from pipeline.estimators.counting import table_information
+from pipeline.estimators.scaling import COLLAPSED_KL, COLLAPSED_SPREAD, standardised
 
 SAMPLE_ROWS = 1024
 COARSE_BINS = 6
 ROWS_PER_CELL = 5  # the least for which a G statistic follows chi-squared
 FALSE_ALARMS = 1e-4  # the probability that a test finds dependence among unrelated columns
-COLLAPSED_SPREAD = 1 / 20  # of the widest latent's
-COLLAPSED_KL = 0.01
 STRONG_CORRELATION = 0.9  # a latent that follows a factor this closely is small, not collapsed
 NORMAL_QUARTILE_RANGE = 1.349  # in standard deviations
 

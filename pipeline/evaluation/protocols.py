@@ -19,7 +19,7 @@ class Protocol:
 _MANY_EXAMPLES = {"train_examples": 10_000, "test_examples": 5000}
 _VOTING = {"scale_samples": 10_000, "prune_sd": 0.05}
 _LOCATELLO_VOTES = {**_MANY_EXAMPLES, **_VOTING, "batch_size": 64}
-_CARBONNEAU_BATCHES = {"batch_size": 200, "rescale": True, "held_out": False}
+_CARBONNEAU_BATCHES = {"batch_size": 200, "rescale": True}
 _CARBONNEAU_VOTES = {"train_examples": 800, "test_examples": 800, **_VOTING, **_CARBONNEAU_BATCHES}
 
 PROTOCOLS = {

@@ -8,6 +8,7 @@ from pipeline.core import Context, Representation, Simulator
 from pipeline.core.arrays import Array, read_only
 from pipeline.core.representation import Rows
 from pipeline.core.seeds import integer_seed, stream
+from pipeline.estimators.scaling import standard_frame
 
 
 def shuffled(ctx: Context, index: int) -> Context:
@@ -31,11 +32,12 @@ def shuffled(ctx: Context, index: int) -> Context:
 
 
 def ideal(ctx: Context, spare_latents: int) -> Context:
-    """The factors as their own code, followed by so many constant latents."""
+    """The factors as their own code, each with a spread of 1, followed by so many constant latents."""
     data, values = ctx.data, ctx.factors.values
+    origin, gain = _common_scale(values)
 
     def encode(factors: Array, rng: object = None) -> Array:
-        return np.hstack([factors, np.zeros((len(factors), spare_latents))])
+        return np.hstack([(factors - origin) * gain, np.zeros((len(factors), spare_latents))])
 
     # Only when the encoder read the factors themselves is it known what the code would decode to.
     decodable = isinstance(data.inputs, np.ndarray) and np.array_equal(data.inputs, values)
@@ -45,9 +47,19 @@ def ideal(ctx: Context, spare_latents: int) -> Context:
         factors=ctx.factors,
         simulator=Simulator(data.simulator.sample, encode) if data.simulator else None,
         inputs=data.inputs,
-        decode=(lambda latents: latents[:, : values.shape[1]]) if decodable else None,
+        decode=(lambda latents: latents[:, : values.shape[1]] / gain + origin) if decodable else None,
     )
     return _context(ctx, perfect, ctx.seed)
+
+
+def _common_scale(values: Array) -> tuple[Array, Array]:
+    """Each factor's median value, and the inverse of its spread to 24 bits.
+
+    Whole numbers then map without rounding, so one on the edge of a bin stays on it.
+    """
+    mantissa, exponent = np.frexp(1 / standard_frame(values)[1])
+    gain = np.ldexp(mantissa.astype(np.float32).astype(np.float64), exponent)
+    return np.quantile(values, 0.5, axis=0, method="lower"), gain
 
 
 def halved(ctx: Context, index: int) -> Context | None:

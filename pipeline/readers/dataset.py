@@ -9,6 +9,7 @@ from pipeline.core import Factors, InputError, Kind
 from pipeline.core.arrays import Array, read_only
 from pipeline.core.representation import Rows
 from pipeline.core.wording import counted
+from pipeline.estimators.scaling import COLLAPSED_KL, COLLAPSED_SPREAD, in_use
 from pipeline.readers import cells
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.pairing import check_orientation, partners
@@ -16,9 +17,6 @@ from pipeline.readers.parts import Parts
 from pipeline.readers.sheet import Sheet, select, shown
 from pipeline.readers.stored import Stored
 from pipeline.readers.summary import describe, describe_factors
-
-COLLAPSED_KL = 0.01  # nats; UDR's threshold for an inactive latent
-COLLAPSED_SPREAD = 0.05  # of the widest latent's standard deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +139,10 @@ def _coded(sheet: Sheet, categorical: tuple[str, ...], options: ReadOptions) -> 
 def _without_collapsed(dataset: Dataset) -> Dataset:
     if dataset.latents is None:
         raise InputError("world.drop_collapsed applies to stored latents, and there are none.")
+    active = in_use(dataset.latents, dataset.kl)
     if dataset.kl is not None:
-        active, rule = dataset.kl > COLLAPSED_KL, f"mean KL at most {COLLAPSED_KL}"
+        rule = f"mean KL at most {COLLAPSED_KL}"
     else:
-        # Less the first row, so that a constant latent has a spread of exactly 0.
-        spread = (dataset.latents - dataset.latents[0]).std(axis=0, dtype=np.float64)
-        active = spread > COLLAPSED_SPREAD * spread.max()
         rule = f"standard deviation at most {COLLAPSED_SPREAD:.0%} of the largest"
     if not active.any():
         raise InputError(f"Every latent is collapsed ({rule}), so world.drop_collapsed would leave none.")

@@ -63,7 +63,7 @@ def test_a_lower_is_better_score_is_judged_the_other_way():
     def error(ctx):
         return Result({"error": np.abs(ctx.latents - ctx.factors.values).mean()})
 
-    factors = np.random.default_rng(0).random((300, 2))
+    factors = np.random.default_rng(0).standard_normal((300, 2))  # in the ideal code's units
     assert warnings(factors + 0.01, factors, error, calibrate=True) == ""
     assert f"{CHANCE}: error" in warnings(1 - factors, factors, error, calibrate=True)
 

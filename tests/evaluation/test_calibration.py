@@ -150,3 +150,29 @@ def test_intervals_cover_the_mean_score_without_being_wide(encoder, rows, monkey
         print(f"{name}: coverage {coverage:.3f}, width {width:.2f}")
         assert coverage >= 0.88
         assert width <= 2
+
+
+def test_an_interval_is_not_cut_at_a_bound_that_replicates_cross():
+    assert calibration._interval(0.01, [0.0, 0.1], [0.02], Score())[0] == 0
+    assert calibration._interval(0.01, [0.0, 0.1], [-0.02], Score())[0] < -0.02
+    assert calibration._interval(0.99, [0.9, 1.1], [], Score())[1] > 1.1
+
+
+def test_rescaled_noise_keeps_the_negative_part_of_its_interval():
+    rng, metrics = np.random.default_rng(0), {"explicitness": {"rescale": True, "bins": 3}}
+    levels = calibrated(rng.standard_normal((300, 3)), rng.random((300, 3)), metrics).calibration
+    assert levels["explicitness"].low < min(0, levels["explicitness"].chance)
+
+
+def test_the_ideal_does_not_depend_on_the_factors_units():
+    factors = np.random.default_rng(0).random((300, 3))
+    metrics = {"factor_vae": {"prune_sd": 0.05, "batch_size": 16}, "irs": {}}
+    plain, mixed = (calibrated(factors, factors * units, metrics).calibration for units in (1, [1, 360, 0.1]))
+    assert mixed["factor_vae"].ideal == pytest.approx(1, abs=0.01)
+    assert mixed["irs"].ideal == pytest.approx(plain["irs"].ideal)
+
+
+def test_the_ideal_code_keeps_whole_numbers_on_the_edges_of_their_bins():
+    factors = np.random.default_rng(0).integers(25, size=(1000, 2))
+    report = calibrated(factors, factors, "mig")
+    assert report.calibration["mig"].ideal == report.scores["mig"]

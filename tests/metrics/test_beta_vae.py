@@ -39,3 +39,13 @@ def test_a_row_is_never_paired_with_itself():
     factors = np.column_stack([np.arange(500) // 2, rng.integers(2, size=500)])
     report = evaluate(rng.random((500, 1)), factors, {"beta_vae": {"batch_size": 16}})
     assert report.scores["beta_vae"] < 0.65
+
+
+@pytest.mark.parametrize(
+    ("scale", "warned"), [(1, False), (1e-3, True), (1e4, False), (1e-170, True), (1e200, True)]
+)
+def test_a_score_lost_to_units_earns_a_warning(scale, warned):
+    factors = np.random.default_rng(0).random((300, 3))
+    report = evaluate(factors * scale, factors, {"beta_vae": {"batch_size": 16}})
+    assert any("units lower beta_vae" in warning for warning in report.warnings) == warned
+    assert (report.scores["beta_vae"] < 0.9) == warned

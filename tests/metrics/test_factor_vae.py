@@ -55,3 +55,16 @@ def test_held_out_rows_keep_wide_noise_at_chance(name):
 
     assert mean_score(held_out=True) == pytest.approx(1 / 4, abs=0.06)
     assert mean_score(held_out=False) > 1 / 3
+
+
+@pytest.mark.parametrize("held_out", [None, True])
+def test_a_perfect_code_of_sorted_rows_scores_1_without_shuffling(held_out):
+    factors = np.indices((3, 6, 10)).reshape(3, -1).T
+    assert evaluate(factors, factors, {"factor_vae": {"held_out": held_out}}, shuffle=False).scores == {
+        "factor_vae": 1
+    }
+
+
+def test_a_perfect_code_of_few_rows_scores_1():
+    factors = np.random.default_rng(0).random((150, 4))
+    assert evaluate(factors, factors, "factor_vae").scores["factor_vae"] > 0.98

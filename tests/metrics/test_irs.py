@@ -28,3 +28,9 @@ def test_constant_latents_are_dropped():
 def test_groups_of_one_row_do_not_make_noise_perfect():
     report = evaluate(np.random.default_rng(0).random(50), np.arange(50), "irs")
     assert "single row" in report.skipped["irs"]
+
+
+def test_rare_values_of_one_row_count_as_groups_that_do_not_deviate():
+    # The common value deviates by 1 and the three rare ones by 0; the overall mean is 0.
+    report = evaluate([-1.0, 1, -1, 1, -5, 2, 3], [0, 0, 0, 0, 1, 2, 3], "irs")
+    assert report.scores["irs"] == pytest.approx(1 - (1 / 4) / 5)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pipeline import evaluate
 from tests.metrics.information_cases import (
     binned,
     entropy,
@@ -32,3 +33,8 @@ def test_a_perfect_code_scores_one_and_a_duplicated_one_half():
 def test_a_constant_latent_does_not_flatter_a_missing_factor():
     factors = grid(10, 10)
     assert score("jemmig", np.c_[np.ones(100), factors[:, 0]], factors, bins=10) == pytest.approx(0.5)
+
+
+def test_constant_latents_are_not_rewarded():
+    report = evaluate(np.ones((100, 2)), np.arange(100) % 4, "jemmig")
+    assert "every latent is constant" in report.skipped["jemmig"]

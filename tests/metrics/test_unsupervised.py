@@ -26,3 +26,16 @@ def test_copies_share_their_entropy_and_have_no_finite_total_correlation():
     report = evaluate(np.column_stack([column, -column, np.arange(400) // 200]))
     assert report.scores["latent_mutual_information"] == pytest.approx(np.log(4) / 3)
     assert "infinite" in report.skipped["total_correlation"]
+
+
+def test_wide_latents_are_skipped_without_a_decomposition(monkeypatch):
+    monkeypatch.delattr(np.linalg, "eigvalsh")
+    skipped = evaluate(np.random.default_rng(0).standard_normal((20, 1025))).skipped
+    assert "no more rows than latents" in skipped["total_correlation"]
+    assert "above 1024 latents" in skipped["wasserstein_correlation"]
+
+
+def test_a_constant_latent_is_left_out_with_a_note():
+    pair = pair_with_correlation(0.3)
+    assert not evaluate(pair).notes
+    assert "leaves out constant latents" in evaluate(np.column_stack([pair, np.ones(400)])).notes[0]

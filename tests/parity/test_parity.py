@@ -7,7 +7,7 @@ from tests.parity.page import PAGE, comparison
 
 def marks(entry):
     """Fitted metrics are quick only on p2, which has the fewest classes."""
-    costly = entry.dataset != "p2" and catalogue()[CALLS[entry.peer][entry.name].metric].fitted
+    costly = entry.dataset != "p2" and catalogue()[CALLS[entry.peer][entry.name].metric].fitted is True
     return [pytest.mark.slow] if costly else []
 
 

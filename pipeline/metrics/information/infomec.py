@@ -11,6 +11,7 @@ from pipeline.estimators.counting import mutual_information
 from pipeline.estimators.information import Estimator, factor_entropy, mi_matrix
 from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
 from pipeline.estimators.neighbours import neighbour_information
+from pipeline.estimators.scaling import standardised
 
 NEIGHBOURS = 10
 LEAST_SHARE_OF_RANGE = 1 / 20  # of the widest latent's, for a continuous latent to be active
@@ -79,9 +80,10 @@ def _concentration(shares: Array, row: str, column: str) -> Array:
 
 
 def _explicitness(ctx: Context, bins: int, discrete: bool) -> Array:
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+    from sklearn.preprocessing import OneHotEncoder
 
-    features = (OneHotEncoder() if discrete else StandardScaler()).fit_transform(ordered_columns(ctx.latents))
+    latents = ordered_columns(ctx.latents)
+    features = OneHotEncoder().fit_transform(latents) if discrete else standardised(latents.T)[0].T
 
     def explained(codes: Array) -> float:
         labels = by_value(codes)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.core import Context, Result, Score, metric
+from pipeline.core import Context, NotApplicable, Result, Score, metric
 from pipeline.core.options import Bins
 from pipeline.estimators.counting import ROUNDING
 from pipeline.estimators.information import CountingEstimator, factor_entropy, latent_entropy, mi_matrix
@@ -22,6 +22,8 @@ def jemmig(ctx: Context, *, bins: Bins = 24, estimator: CountingEstimator = "bin
     The gap is the largest I(latent; factor) minus the second largest.
     """
     ctx.require(latents=2)
+    if not latent_entropy(ctx, bins, estimator).any():
+        raise NotApplicable("every latent is constant, which the formula would reward")
     matrix, entropies = mi_matrix(ctx, bins, estimator), factor_entropy(ctx, bins, estimator)
     most = matrix.max(axis=0)
     # Of latents that tie, the one with most entropy counts: a constant one would flatter a missing factor.

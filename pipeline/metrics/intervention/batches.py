@@ -16,6 +16,7 @@ Draw = Callable[[int, int, np.random.Generator], Array]
 Draws = Mapping[str, Sequence[Draw]]  # for "train" and for "test", a draw per factor
 
 SPLITS = ("train", "test")
+LEAST_RESCALED = -1.0  # no right guess between two factors
 LEAST_PARTNERED_ROWS = 10  # with fewer, every batch is the same few rows
 
 
@@ -45,8 +46,8 @@ def _draws(ctx: Context, held: Array, stored: Callable[[int, Array], Draw], held
     ctx.require(factors=2)
     if simulator := ctx.data.simulator:
         return {split: [_simulated(simulator, flags) for flags in held] for split in SPLITS}
-    # Test batches of the training rows would let the classifier learn those rows' noise.
-    sides = zip(SPLITS, probe_rows(ctx, held_out), strict=True)
+    # Always shuffled: the end of a sorted file holds other values of a factor than its start.
+    sides = zip(SPLITS, probe_rows(Context(ctx.data, seed=ctx.seed), held_out), strict=True)
     return {split: [stored(factor, rows) for factor in range(len(held))] for split, rows in sides}
 
 
@@ -107,7 +108,7 @@ def _stored(ctx: Context, groups: _Groups, usable: Array, relation: str) -> Draw
     if len(places) < LEAST_PARTNERED_ROWS:
         raise NotApplicable(
             f"needs {LEAST_PARTNERED_ROWS} rows with a partner that {relation}, "
-            f"and finds {len(places)} among {len(usable)} training or test rows"
+            f"and finds {len(places)} among {len(usable)} rows"
         )
 
     def draw(count: int, rows: int, rng: np.random.Generator) -> Array:

@@ -4,14 +4,15 @@ import numpy as np
 
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.options import Bins, Count, NonNegative
-from pipeline.metrics.intervention.batches import holding_one
+from pipeline.metrics.intervention.batches import LEAST_RESCALED, holding_one
 from pipeline.metrics.intervention.votes import Ballot, BatchSize
 
 
 @metric(
-    scores={"factor_vae": Score(title="FactorVAE")},
+    scores={"factor_vae": Score(low=LEAST_RESCALED, title="FactorVAE")},
     summary="How well the latent that varies least tells which factor was held fixed.",
-    blind_spot="Only the stillest latent counts, so a mildly rotated code still scores 1.",
+    blind_spot="Only the stillest latent counts, so a mildly rotated code still scores 1. "
+    "On a small, wide file noise scores above 1/k; calibration shows how far.",
     reference="Kim & Mnih 2018",
     fitted=True,
 )
@@ -25,15 +26,16 @@ def factor_vae(
     prune_sd: NonNegative = 0.0,
     rescale: bool = False,
     bins: Bins = 24,
-    held_out: bool = True,
+    held_out: bool = False,
 ) -> Result:
     """Each batch holds one factor fixed, and votes for the latent with the least variance relative to
     its variance overall. Each latent is mapped to its most-voted factor, and the score is the accuracy
-    of that map on fresh votes. A guess gets 1/k for k factors; `rescale` moves that to 0.
+    of that map on fresh votes. A guess gets 1/k for k factors; `rescale` moves that to 0, and only
+    then can the score be negative.
 
     A world that can intervene supplies fresh rows. Otherwise a batch is drawn, with replacement, from
-    the stored rows that share a value or bin of the factor. Training and test votes come from
-    different rows, unless `held_out` is false.
+    the stored rows that share a value or bin of the factor. With `held_out`, training and test votes
+    come from the two sides of a shuffled split.
     """
     draws = holding_one(ctx, bins, held_out)
     ballot = Ballot(

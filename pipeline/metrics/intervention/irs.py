@@ -20,7 +20,8 @@ def irs(ctx: Context, *, quantile: Share = QUANTILE, bins: Bins = 24, bin_discre
     distance from its group mean, and W is its largest distance from its overall mean. A latent's term is
     the largest 1 - E / W over factors, and IRS is the mean of the terms, weighted by W.
 
-    Constant latents are dropped.
+    Constant latents are dropped. A group of one row has a distance of 0, so the score is skipped if most
+    rows are alone in theirs.
     """
     found = robustness(ctx, bins, quantile, bin_discrete)
     names = [ctx.data.latent_names[latent] for latent in found.latents]

@@ -52,9 +52,11 @@ def _groups(ctx: Context, factor: int, bins: int, bin_discrete: bool) -> list[Ar
     if bin_discrete and ctx.factors.kinds[factor] is Kind.DISCRETE:
         codes = equal_width(ctx.factors.values[:, factor], bins)
     found = groups(codes)
-    if 2 * sum(len(rows) == 1 for rows in found) > len(found):
+    if 2 * sum(len(rows) == 1 for rows in found) > len(codes):
         name = ctx.factors.names[factor]
-        raise NotApplicable(f"most values or bins of '{name}' hold a single row, which cannot deviate")
+        raise NotApplicable(
+            f"most rows are alone in their value or bin of '{name}', and a single row cannot deviate"
+        )
     return found
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from pipeline.core import Context, NotApplicable, Result, Table
-from pipeline.core.arrays import Array, blocks
+from pipeline.core.arrays import Array
+from pipeline.estimators.scaling import deviations
 from pipeline.metrics.intervention.batches import Draw, Draws, accuracy_result, share_of, summarise
 
 BatchSize = Annotated[int, Field(ge=2)]
@@ -28,8 +29,9 @@ class Ballot:
         prune_sd: float,
     ) -> None:
         self.ctx, self.name, self.extreme, self.batch_size = ctx, name, extreme, batch_size
-        self.variances = _overall_variances(ctx, scale_samples, ctx.rng("metric", name, "scale"))
-        self.active = (self.variances > 0) & (np.sqrt(self.variances) >= prune_sd)
+        spreads = _overall_spreads(ctx, scale_samples, ctx.rng("metric", name, "scale"))
+        self.active = (spreads > 0) & (spreads >= prune_sd)
+        self.units = np.where(spreads > 0, spreads, 1.0)
         if not self.active.any():
             cause = f"has a standard deviation under {prune_sd}" if prune_sd else "is constant"
             raise NotApplicable(f"every latent {cause}")
@@ -53,10 +55,11 @@ class Ballot:
 
     def _votes(self, draw: Draw, examples: int, split: str) -> Array:
         rng = self.ctx.rng("metric", self.name, split)
-        spreads = summarise(
-            self.ctx, lambda count: _variances(draw(count, self.batch_size, rng)), examples, self.batch_size
-        )
-        ratios = spreads[:, self.active] / self.variances[self.active]
+
+        def relative(count: int) -> Array:
+            return _variances(draw(count, self.batch_size, rng), self.units)
+
+        ratios = summarise(self.ctx, relative, examples, self.batch_size)[:, self.active]
         return _shared_among(ratios == self.extreme(ratios, axis=1, keepdims=True)).sum(axis=0)
 
 
@@ -71,19 +74,19 @@ def _shared_among(winners: Array) -> Array:
     return winners / winners.sum(axis=1, keepdims=True)
 
 
-def _variances(batches: Array) -> Array:
-    """(batches, latents) sample variances, which are exactly 0 where a latent does not move."""
+def _variances(batches: Array, units: Array) -> Array:
+    """(batches, latents) sample variances in `units`, which are exactly 0 where a latent does not move."""
     moves = batches - batches[:, :1]
+    moves /= units  # before squaring, which could overflow or vanish
     rows = moves.shape[1]
     squares, sums = np.einsum("brl,brl->bl", moves, moves), np.einsum("brl->bl", moves)
     return (squares - sums**2 / rows) / (rows - 1)
 
 
-def _overall_variances(ctx: Context, samples: int, rng: np.random.Generator) -> Array:
+def _overall_spreads(ctx: Context, samples: int, rng: np.random.Generator) -> Array:
     latents, simulator = ctx.stored_latents, ctx.data.simulator
     if simulator:
         latents = summarise(
             ctx, lambda count: simulator.encode(simulator.sample(count, rng), rng), samples, 1
         )
-    columns = blocks(latents.shape[1], len(latents))
-    return np.concatenate([_variances(latents[None, :, part].astype(np.float64))[0] for part in columns])
+    return deviations(latents) * np.sqrt(len(latents) / (len(latents) - 1))

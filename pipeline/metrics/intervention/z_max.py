@@ -4,14 +4,15 @@ import numpy as np
 
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.options import Bins, Count, NonNegative
-from pipeline.metrics.intervention.batches import holding_others
+from pipeline.metrics.intervention.batches import LEAST_RESCALED, holding_others
 from pipeline.metrics.intervention.votes import Ballot, BatchSize
 
 
 @metric(
-    scores={"z_max": Score(title="Z-max")},
+    scores={"z_max": Score(low=LEAST_RESCALED, title="Z-max")},
     summary="How well the latent that varies most tells which factor was left free.",
-    blind_spot="Only the liveliest latent counts, so mild mixing goes unseen, and noise latents steal votes.",
+    blind_spot="Only the liveliest latent counts, so mild mixing goes unseen, and noise latents steal votes. "
+    "On a small, wide file noise scores above 1/k; calibration shows how far.",
     reference="Kim, Wang, Sahu & Pavlovic 2019",
     fitted=True,
 )
@@ -25,7 +26,7 @@ def z_max(
     prune_sd: NonNegative = 0.0,
     rescale: bool = False,
     held_bins: Bins = 3,
-    held_out: bool = True,
+    held_out: bool = False,
 ) -> Result:
     """As `factor_vae`, but each batch holds every factor except one, and votes for the latent with the
     largest relative variance.

@@ -9,11 +9,10 @@ from pipeline.core import Context, Need, NotApplicable, Representation, Result, 
 from pipeline.core.arrays import Array
 from pipeline.estimators.correlation import correlations
 from pipeline.estimators.logistic import capped_solvers, ordered_columns
+from pipeline.estimators.scaling import in_use, standardised
 
 Similarity = Literal["lasso", "spearman"]
 
-LEAST_KL = 0.01
-LEAST_SHARE_OF_SPREAD = 1 / 20  # of the largest standard deviation, for a model that gives no KL
 ALPHA = 0.1
 
 
@@ -62,10 +61,8 @@ def relative_strength(matrix: Array) -> float:
 
 def _active_latents(model: Representation) -> Array:
     latents = np.asarray(model.latents, dtype=np.float64)
-    spreads = (latents - latents[0]).std(axis=0)
-    active = spreads > LEAST_SHARE_OF_SPREAD * spreads.max() if model.kl is None else model.kl > LEAST_KL
-    active &= spreads > 0
-    return (latents[:, active] - latents[:, active].mean(axis=0)) / spreads[active]
+    standard, spreads = standardised(latents.T[in_use(latents, model.kl)])
+    return standard[spreads > 0].T
 
 
 def _similarities(other: Array, own: Array, similarity: Similarity) -> Array:

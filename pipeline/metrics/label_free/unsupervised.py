@@ -4,13 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.core import Context, Need, NotApplicable, Result, Score, metric
+from pipeline.core import Context, Need, NotApplicable, Result, Score, metric, shared
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.options import Bins
 from pipeline.estimators.binning import latent_codes
 from pipeline.estimators.counting import mutual_information
 
 MOST_LATENTS_FOR_PAIRS = 256
+MOST_LATENTS_FOR_COVARIANCE = 1024
 SINGULAR = 1e-12  # an eigenvalue of the correlation matrix this far below the largest is rounding error
 
 _Dependence = partial(Score, high=None, better="lower")
@@ -31,15 +32,18 @@ _Dependence = partial(Score, high=None, better="lower")
 )
 def unsupervised(ctx: Context, *, bins: Bins = 24) -> Result:
     """With C the latents' covariance and D its diagonal, the Gaussian total correlation is
-    (ln det D - ln det C) / 2 and the Wasserstein correlation is 2 tr C - 2 tr sqrt(D C). The third score is
-    the mean mutual information of pairs of binned latents, and is skipped above 256 latents.
+    (ln det D - ln det C) / 2 and the Wasserstein correlation is 2 tr C - 2 tr sqrt(D C). Both are skipped
+    above 1024 latents. The third score is the mean mutual information of pairs of binned latents, and is
+    skipped above 256.
 
     A constant latent depends on nothing, so it adds 0 to each sum.
     """
-    covariance = _covariance(ctx.stored_latents)
+    varies = _varies(ctx)
+    if not varies.any():
+        raise NotApplicable("every latent is constant")
     formulas = {
-        "total_correlation": lambda: _total_correlation(covariance),
-        "wasserstein_correlation": lambda: _wasserstein(covariance),
+        "total_correlation": lambda: _total_correlation(ctx),
+        "wasserstein_correlation": lambda: _wasserstein(_covariance(ctx)),
         "latent_mutual_information": lambda: _pairwise_information(ctx, bins),
     }
     scores, skipped = {}, {}
@@ -48,14 +52,23 @@ def unsupervised(ctx: Context, *, bins: Bins = 24) -> Result:
             scores[score] = max(0.0, formula())  # rounding can take a 0 just below
         except NotApplicable as reason:
             skipped[score] = str(reason)
-    return Result(scores, skipped=skipped)
+    notes = []
+    if "total_correlation" in scores and not varies.all():
+        notes.append("The total correlation leaves out constant latents, with which it would be undefined.")
+    return Result(scores, skipped=skipped, notes=notes)
 
 
-def _covariance(latents: Array) -> Array:
+@shared
+def _varies(ctx: Context) -> Array:
+    return np.ptp(ctx.stored_latents, axis=0) > 0
+
+
+@shared
+def _covariance(ctx: Context) -> Array:
     """Of the latents that vary."""
-    varies = np.ptp(latents, axis=0) > 0
-    if not varies.any():
-        raise NotApplicable("every latent is constant")
+    latents, varies = ctx.stored_latents, _varies(ctx)
+    if varies.sum() > MOST_LATENTS_FOR_COVARIANCE:
+        raise NotApplicable(f"is cubic in width, so is skipped above {MOST_LATENTS_FOR_COVARIANCE} latents")
     mean = latents.mean(axis=0, dtype=np.float64)[varies]
     scatter = np.zeros((len(mean), len(mean)))
     for rows in blocks(*latents.shape):
@@ -66,7 +79,10 @@ def _covariance(latents: Array) -> Array:
     return scatter / (len(latents) - 1)
 
 
-def _total_correlation(covariance: Array) -> float:
+def _total_correlation(ctx: Context) -> float:
+    if _varies(ctx).sum() >= len(ctx.stored_latents):
+        raise NotApplicable("is infinite, because there are no more rows than latents")
+    covariance = _covariance(ctx)
     spreads = np.sqrt(covariance.diagonal())
     eigenvalues = np.linalg.eigvalsh(covariance / np.outer(spreads, spreads))
     if eigenvalues[0] < SINGULAR * eigenvalues[-1]:

@@ -8,6 +8,7 @@ from pydantic import Field
 from pipeline.core import Context, Result, Score, Table, metric
 from pipeline.core.arrays import Array
 from pipeline.core.options import Bins, Count
+from pipeline.estimators.counting import share_entropy
 from pipeline.estimators.linear_probes import lasso_probe
 from pipeline.estimators.predictors import (
     FOREST_TREES,
@@ -53,6 +54,9 @@ def dci(
 
     The `carbonneau` recipe fits and scores on all rows, cross-validates the lasso, and replaces R² by
     max(0, 1 - 12 MSE) on factors scaled to [0, 1].
+
+    Only the forest reads `trees` and `depth`, only boosting reads `bins`, and the lasso has no `engine`.
+    A run records them all the same. The `carbonneau` protocol sets `engine=sklearn`, for boosting too.
     """
     held_out = recipe == "eastwood"
     if predictor == "forest":
@@ -100,8 +104,7 @@ def _concentration(rows: Array) -> Array:
     """One minus the entropy of each row's shares, over its maximum; 0 for a row of zeros."""
     totals = rows.sum(axis=1)
     shares = rows / np.where(totals > 0, totals, 1.0)[:, None]
-    entropy = -(shares * np.log(np.where(shares > 0, shares, 1.0))).sum(axis=1)
-    return np.where(totals > 0, 1 - entropy / np.log(rows.shape[1]), 0.0).clip(0, 1)
+    return np.where(totals > 0, 1 - share_entropy(shares) / np.log(rows.shape[1]), 0.0).clip(0, 1)
 
 
 def _against_uniform(ctx: Context, quality: Array) -> Array:

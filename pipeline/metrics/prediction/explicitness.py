@@ -11,12 +11,13 @@ from pipeline.core.threads import thread_map
 from pipeline.estimators.binning import factor_codes, ranks
 from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
 from pipeline.estimators.predictors import probe_rows
+from pipeline.estimators.scaling import range_frame, standard_frame
 
 Classifier = Literal["multinomial", "one_vs_rest"]
 
 
 @metric(
-    scores={"explicitness": Score(title="Explicitness")},
+    scores={"explicitness": Score(low=-1.0, title="Explicitness")},
     summary="The ROC AUC of a logistic regression from all latents to each factor's classes. Chance is 0.5.",
     blind_spot="Any invertible linear mixing scores about as well as a clean code.",
     reference="Ridgeway & Mozer 2018",
@@ -33,15 +34,14 @@ def explicitness(
     """The one-against-the-rest AUC of each class, averaged over classes and then over factors.
 
     `multinomial` is one model on standardised latents. `one_vs_rest` is a balanced model per class on
-    latents scaled to [0, 1], whose probabilities are divided by their sum. `rescale` gives 2 AUC - 1.
-    A class that the training or the scored rows lack has no AUC, and is left out.
+    latents scaled to [0, 1], whose probabilities are divided by their sum. `rescale` gives 2 AUC - 1,
+    and only then can the score be negative. A class that the training or the scored rows lack has no AUC,
+    and is left out.
     """
-    from sklearn.preprocessing import MinMaxScaler, StandardScaler
-
     train, test = probe_rows(ctx, held_out)
     latents, names, codes = ordered_columns(ctx.latents), ctx.factors.names, factor_codes(ctx, bins)
-    scaler = (StandardScaler() if classifier == "multinomial" else MinMaxScaler()).fit(latents[train])
-    features, query = scaler.transform(latents[train]), scaler.transform(latents[test])
+    origin, unit = (standard_frame if classifier == "multinomial" else range_frame)(latents[train])
+    features, query = (latents[train] - origin) / unit, (latents[test] - origin) / unit
 
     def areas(factor: int) -> list[float]:
         known, truth = codes[train, factor], codes[test, factor]

@@ -9,9 +9,11 @@ from pipeline.core import Context, Kind, NotApplicable, Result, Score, Table, me
 from pipeline.core.arrays import Array
 from pipeline.core.options import Bins
 from pipeline.core.threads import thread_map
-from pipeline.estimators.binning import columns, factor_codes
+from pipeline.estimators.binning import factor_codes
 from pipeline.estimators.correlation import correlations
 from pipeline.estimators.logistic import capped_solvers
+from pipeline.estimators.scaling import deviations, range_frame
+from pipeline.metrics.information.gaps import gap
 
 Scorer = Literal["r2", "svc", "svc_latte", "tree"]
 
@@ -26,6 +28,7 @@ DEPTHS = np.arange(1, 10)
     blind_spot="R² misses codes that are not monotone. The linear classifier loses middle classes, so it "
     "stays far below 1 on a perfect code, and it depends on the latents' scale.",
     reference="Kumar, Sattigeri & Balakrishnan 2018",
+    fitted=lambda options: options["scorer"] != "r2",
     assumes_independence=True,
 )
 def sap(
@@ -49,8 +52,7 @@ def sap(
     ]
     for factor in classified:
         matrix[:, factor] = _accuracies(ctx, factor, scorer, bins)
-    runner_up, best = np.sort(matrix, axis=0)[-2:]
-    terms = best - runner_up
+    terms = gap(matrix, axis=0)
     unseen = tiny.all() and len(classified) < len(terms) and np.ptp(ctx.stored_latents, axis=0).any()
     if unseen:
         raise NotApplicable(f"every latent has a variance of at most {LEAST_VARIANCE}; scale them up")
@@ -59,8 +61,8 @@ def sap(
 
 
 def _too_small(ctx: Context) -> Array:
-    variances = [column.var(ddof=1, dtype=np.float64) for column in columns(ctx.stored_latents)]
-    return np.array(variances) <= LEAST_VARIANCE
+    rows = len(ctx.stored_latents)
+    return deviations(ctx.stored_latents) <= np.sqrt(LEAST_VARIANCE * (rows - 1) / rows)  # a sample variance
 
 
 def _explained_variance(ctx: Context, bins: int) -> Array:
@@ -104,9 +106,8 @@ def _folds(labels: Array, name: str) -> list[tuple[Array, Array]]:
 
 
 def _tree_accuracy(latent: Array, labels: Array, folds: list[tuple[Array, Array]]) -> float:
-    from sklearn.preprocessing import minmax_scale
-
-    scaled, everything = minmax_scale(latent), np.arange(len(labels))
+    origin, unit = range_frame(latent)
+    scaled, everything = (latent - origin) / unit, np.arange(len(labels))
     validated = np.column_stack([_accuracy_by_depth(scaled, labels, *fold) for fold in folds]).mean(axis=1)
     return _accuracy_by_depth(scaled, labels, everything, everything)[validated.argmax()]
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from pipeline.core import Context, Result, Score, Table, metric, shared
+from pipeline.estimators.counting import share_entropy
 from pipeline.metrics.strategy.common import (
     NEEDS,
     NO_OBSERVED,
@@ -14,7 +15,6 @@ from pipeline.metrics.strategy.common import (
     adjusted,
     all_skipped,
     detail,
-    entropy,
     latent_names,
     posterior_assignment,
     result,
@@ -74,7 +74,7 @@ def alignment(ctx: Context) -> Result:
         "concentration": _concentration(posterior),
         "separation": _separation(posterior),
         "strategy_accuracy": _accuracy(posterior),
-        "latents_used": np.exp(entropy(posterior.hard.mean(axis=0))),
+        "latents_used": np.exp(share_entropy(posterior.hard.mean(axis=0))),
         "ambiguous_rate": (traces.labels.sum(axis=1) > 1).mean(),
         **entropy_scores,
     }

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.core import Context, Need, NotApplicable, Result, Score, Table, shared
 from pipeline.core.arrays import Array
+from pipeline.estimators.counting import share_entropy
 from pipeline.strategy import tallies
 from pipeline.strategy.chance import chance_tables
 from pipeline.strategy.columns import Observed, Records
@@ -85,7 +86,7 @@ class Assignment:
 
     def entropy_against_hits(self, source: str) -> tuple[dict[str, Value], dict[str, Table]]:
         """The scores SOURCE_entropy and SOURCE_entropy_corr, and their artifact."""
-        entropies = entropy(self.vectors) / (np.log(self.records.latents) or 1)
+        entropies = share_entropy(self.vectors) / (np.log(self.records.latents) or 1)
         hits = tallies.hits(self.records, self.tables, self.traces, self.hard)
         correlation: Value
         if entropies.var() < LEAST_VARIANCE:
@@ -102,11 +103,6 @@ class Assignment:
 def posterior_assignment(ctx: Context) -> Assignment:
     records = records_of(ctx)
     return Assignment(records, records.observed, records.observed.posterior)
-
-
-def entropy(vectors: Array) -> Array:
-    """In nats, along the last axis."""
-    return 0.0 - np.vecdot(vectors, np.log(np.where(vectors > 0, vectors, 1)))
 
 
 def latent_names(latents: Iterable[int]) -> list[str]:
