@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.core.errors import InputError
 from pipeline.core.factors import Factors
 from pipeline.core.representation import Representation, Rows, Simulator
 from pipeline.core.seeds import stream
@@ -59,8 +58,6 @@ class World(Component, ABC):
 
     def check(self, encoder: Encoder) -> Sequence[str]:
         """Raises InputError before any work if the pair cannot run; returns lines on what was read."""
-        if encoder.reads not in self.offers:
-            raise InputError(f"the encoder reads {encoder.reads.value}, which this world does not have.")
         return ()
 
     def default_choices(self) -> Mapping[str, str]:

@@ -42,7 +42,6 @@ class File(ReadOptions, World):
         return {"encoder": "disentangled"} if factors_alone else {}
 
     def check(self, encoder: Encoder) -> Sequence[str]:
-        super().check(encoder)
         for path in self.input_files():
             format_of(path)
         data = self._read()

@@ -1,5 +1,6 @@
 """Tracking that can fail without costing a result."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,9 +57,11 @@ class Tracker:
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost error, such as "Connection refused", which the outer ones bury in URLs and SQL."""
-    while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
-        error = inner
+    """The system's own error if there is one, such as "Connection refused", which MLflow's buries in URLs."""
+    inner: BaseException | None = error
+    while inner:
+        error = inner if isinstance(inner, OSError | sqlite3.Error) else error
+        inner = inner.__cause__ or inner.__context__
     return " ".join(without_credentials(str(error) or type(error).__name__).split())[:LONGEST_CAUSE]
 
 
