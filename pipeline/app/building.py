@@ -41,8 +41,6 @@ def build_encoder(section: Any) -> tuple[Encoder, dict[str, Any]]:
 def build_requests(sections: Mapping[str, Any], protocol: str) -> list[Request]:
     requests = []
     for name, section in sections.items():
-        if not isinstance(section, Mapping):
-            raise InputError(f"metric.{name} must be a mapping of options, not {section!r}.")
         metric = find_metric(name, section)
         requests.append(Request(name, metric, resolve_options(metric, options_of(section), protocol, name)))
     check_requests(requests)
@@ -63,7 +61,12 @@ def _build(section: Any, group: str, base: type[Built]) -> tuple[Built, dict[str
         raise InputError(f"{section[TARGET]} cannot be built: {error}") from error
 
 
-def find_metric(name: str, section: Mapping[str, Any]) -> Metric:
+def find_metric(name: str, section: Any) -> Metric:
+    if not isinstance(section, Mapping):
+        raise InputError(
+            f"metric.{name} cannot be {section!r}. A metric's yaml has one top key, its name, with "
+            f"{TARGET} and the options beneath it."
+        )
     if TARGET not in section:
         if name not in catalogue():
             raise unknown_name("metric", name, catalogue())

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import pkgutil
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 
 from hydra._internal.utils import get_args_parser
@@ -47,20 +48,32 @@ def _command(name: str) -> ModuleType:
     return importlib.import_module(f"{commands.__name__}.{name}")
 
 
+def _parsed(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> argparse.Namespace:
+    args, unknown = parser.parse_known_intermixed_args(arguments)  # so that -m may stand between overrides
+    if unknown:
+        raise InputError(
+            f"Unknown argument '{unknown[0]}'. Settings are written key=value, as in metric=mig or "
+            f"dry_run=true; see {parser.prog} --help."
+        )
+    return args
+
+
 def _run_named(name: str, arguments: Sequence[str]) -> int:
     command = _command(name)
     parser = argparse.ArgumentParser(prog=f"{PROGRAM} {name}", description=command.__doc__)
     command.add_arguments(parser)
-    return command.run(parser.parse_intermixed_args(arguments))
+    return command.run(_parsed(parser, arguments))
 
 
 def _run_hydra(arguments: Sequence[str]) -> int:
     parser = get_args_parser()
     parser.prog = PROGRAM
-    args = parser.parse_intermixed_args(arguments)  # so that -m may stand between overrides
+    args = _parsed(parser, arguments)
     for word in args.overrides:
         if word in _command_names():
             raise InputError(f"The command comes first: {PROGRAM} {word} ...")
+        if "=" not in word and Path(word).is_file():
+            raise InputError(f"To score a file, write: {PROGRAM} score {word}")
         if word.isidentifier():
             raise unknown_name("command", word, _command_names())
     if args.shell_completion or args.experimental_rerun:

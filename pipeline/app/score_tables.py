@@ -16,6 +16,8 @@ from pipeline.store.results import Results
 
 MOST_LINES = 60
 COLUMN_GAP = 3
+FILE = "file or model"
+CALIBRATION_LEGEND = "beneath each, [95% evaluation interval] and chance / ideal"
 ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
 # Options that change what a score means so much that they are named beside it.
 NAMED_OPTIONS = ("predictor", "scorer")
@@ -64,16 +66,18 @@ def show_sweep(results: Results) -> None:
     if not found:
         return
     scores = list(dict.fromkeys(score for by_score in found.values() for score in by_score))
-    if keys == ["model"]:
+    if keys == [FILE]:
         found = dict(sorted(found.items(), key=lambda item: _rank(item[1].get(scores[0], {}), scores[0])))
-    texts = {
-        (labels, score): _spread(list(replicates.values()))
+    groups = {
+        (labels, score): list(replicates.values())
         for labels, by_score in found.items()
         for score, replicates in by_score.items()
     }
-    seeds = max(len(replicates) for by_score in found.values() for replicates in by_score.values())
-    title = scores[0] if len(scores) == 1 else "Scores"
-    say(f"\n{title}: mean ± standard deviation over {seeds} seeds" if seeds > 1 else f"\n{title}")
+    seeds = max(map(len, groups.values()))
+    texts = {place: _entry(rows, seeds) for place, rows in groups.items()}
+    legend = [f"mean ± standard deviation over {seeds} seeds"] * (seeds > 1)
+    legend += [CALIBRATION_LEGEND] * any("\n" in text for text in texts.values())
+    say("\n" + ": ".join(filter(None, [scores[0] if len(scores) == 1 else "Scores", "; ".join(legend)])))
     _show_grid(keys, list(found), scores, texts)
     _count_hidden(results)
 
@@ -123,7 +127,7 @@ def _show(keys: Sequence[str], lines: Sequence[Labels], columns: Mapping[str, Se
 
 
 def _width(texts: Sequence[str]) -> int:
-    return max(map(len, texts)) + COLUMN_GAP
+    return max(len(line) for text in texts for line in text.split("\n")) + COLUMN_GAP
 
 
 def _condition(cell: Cell, files: Mapping[str, str]) -> dict[str, str]:
@@ -134,7 +138,7 @@ def _condition(cell: Cell, files: Mapping[str, str]) -> dict[str, str]:
     }
     if path := axes.pop("world.path", None):
         model = cell.config["world"].get("model")
-        labels["model"] = files.get(path, path) if model is None else str(model)
+        labels[FILE] = files.get(path, path) if model is None else str(model)
     return labels | axes
 
 
@@ -174,16 +178,21 @@ def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.4f}"
 
 
-def _spread(rows: Sequence[ScoreRow]) -> str:
+def _entry(rows: Sequence[ScoreRow], seeds: int) -> str:
+    """One score over its replicates, with the means of its calibration beneath."""
     if rows[0].label:
         counts = Counter(row.label for row in rows)
-        return ", ".join(
-            f"{label} x{n}" if len(counts) > 1 else str(label) for label, n in counts.most_common()
-        )
-    values = [row.value or 0.0 for row in rows]
-    if len(values) > 1:
-        return f"{statistics.fmean(values):.3f} ± {statistics.stdev(values):.3f}"
-    return _number(values[0]) + ("" if rows[0].low is None else f" [{rows[0].low:.3f}, {rows[0].high:.3f}]")
+        return ", ".join(f"{word} x{n}" if len(counts) > 1 else str(word) for word, n in counts.most_common())
+
+    def mean(field: str) -> str:
+        values = [value for row in rows if (value := getattr(row, field)) is not None]
+        return f"{statistics.fmean(values):.3f}" if values else "-"
+
+    text = mean("value")
+    text += f" ± {statistics.stdev(row.value or 0.0 for row in rows):.3f}" if len(rows) > 1 else ""
+    text += f" (n={len(rows)})" if len(rows) < seeds else ""
+    text += f"\n[{mean('low')}, {mean('high')}]" if mean("low") != "-" else ""
+    return text + (f"\n{mean('chance')} / {mean('ideal')}" if mean("chance") + mean("ideal") != "--" else "")
 
 
 def _rank(replicates: Mapping[object, ScoreRow], heading: str) -> float:

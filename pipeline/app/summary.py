@@ -94,6 +94,6 @@ class Summary:
                 lines.append(f"  ... and {len(found) - len(lines):,} more, in results.csv")
             trace = self.results.cell_folder(self._cells[next(iter(found))]) / TRACEBACK_FILE
             lines += [f"  Details: {trace}"] if trace.exists() else []
-            complain("\n".join([f"{counted(len(found), 'cell')} failed: {reason}", *lines]))
+            complain("\n".join([f"In {counted(len(found), 'cell')}: {reason}", *lines]))
         if not failures and not self.succeeded:
             complain("Nothing could be scored: every metric was skipped.")

@@ -15,7 +15,12 @@ class NotApplicable(Exception):
 def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest match and the choices."""
     choices = sorted(known)
-    nearest = get_close_matches(str(name), choices, n=1, cutoff=0.5)
+    typed = str(name).lower()
+    nearest = get_close_matches(typed, choices, n=1, cutoff=0.7)
+    nearest += [
+        choice for choice in choices if typed.startswith(f"{choice}_") or choice.endswith(f".{typed}")
+    ]
+    nearest += get_close_matches(typed, choices, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     listing = f"Choose from: {', '.join(choices)}." if choices else "There are none."
     return InputError(f"Unknown {what} '{name}'.{hint} {listing}")

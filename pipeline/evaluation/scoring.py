@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pipeline.core import Context, InputError, Metric, Need, NotApplicable, Result
+from pipeline.core import Context, InputError, Metric, Need, NotApplicable, Result, Score
+
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -46,4 +48,15 @@ def run_metric(ctx: Context, request: Request) -> Result:
     undefined = {
         name: f"its formula gives {value}" for name, value in result.scores.items() if name not in finite
     }
-    return replace(result, scores=finite, skipped={**result.skipped, **undefined})
+    strays = [
+        f"{name} lies outside the range that its metric declares."
+        for name, value in finite.items()
+        if not _within(value, request.metric.scores[name])
+    ]
+    skipped = {**result.skipped, **undefined}
+    return replace(result, scores=finite, skipped=skipped, warnings=[*result.warnings, *strays])
+
+
+def _within(value: float, declared: Score) -> bool:
+    above = declared.low is None or value >= declared.low - ROUNDING
+    return above and (declared.high is None or value <= declared.high + ROUNDING)

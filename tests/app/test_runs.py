@@ -68,6 +68,14 @@ def test_a_file_scores_as_the_library_scores_its_arrays(cli):
     assert {score: float(value) for score, value in scores(cli, "a").items() if value} == expected
 
 
+def test_a_calibrated_sweep_shows_its_levels_in_the_terminal(cli):
+    out = cli("-m", "encoder=disentangled,rotated", "metric=mig", "calibrate=true", "name=a").out
+    for row in cli.rows("a"):
+        low, high, chance, ideal = (f"{float(row[name]):.3f}" for name in ("low", "high", "chance", "ideal"))
+        assert f"[{low}, {high}]" in out
+        assert f"{chance} / {ideal}" in out
+
+
 def test_a_metric_that_does_not_apply_is_skipped_and_the_others_run(cli):
     outcome = cli("metric=[mig,probe]", "world.factors=1", "samples=200", "name=a", "figures=false")
     assert outcome.code == 0

@@ -1,9 +1,12 @@
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pipeline.app.tracking.direct import COLUMNS, DirectWriter
 from pipeline.app.tracking.location import how_to_open, without_credentials
 from tests.app.mlflow_runs import artifact_names, assert_one_finished_run_per_cell, client, runs
 from tests.app.plugins import write_plugins
@@ -42,6 +45,22 @@ def test_a_run_holds_parameters_scores_versions_and_artifacts(cli):
     assert "no strategies" in run.data.tags["skipped.align_task"]
     assert {"config.yaml", "mi_matrix.csv", "mi_matrix.png", "per_factor.csv"} <= artifact_names(run)
     assert run.info.artifact_uri.startswith(str(Path.cwd() / "mlruns"))
+
+
+def test_the_direct_writer_stores_what_mlflows_client_stores(tracked, empty_store, monkeypatch):
+    def whole_store():
+        (run,) = runs()
+        with closing(sqlite3.connect("mlflow.db")) as database:
+            lines = [line for line in database.iterdump() if run.info.run_id in line]
+        return sorted(line.replace(run.info.run_id, "RUN") for line in lines), artifact_names(run)
+
+    assert DirectWriter.understands(empty_store)
+    tracked(*QUICK, "metric=[mig,alignment]", "name=a")
+    direct = whole_store()
+    client().delete_run(runs()[0].info.run_id)
+    monkeypatch.setitem(COLUMNS, "runs", "another schema")
+    tracked("sync")
+    assert whole_store() == direct
 
 
 def test_a_repeated_sweep_has_one_run_per_cell_and_one_summary(tracked):

@@ -83,6 +83,16 @@ def test_a_score_that_is_not_finite_is_skipped_with_a_reason():
     assert (report.scores, list(report.skipped)) == ({"b": 0.5}, ["a"])
 
 
+def test_a_score_outside_its_declared_range_is_kept_with_a_warning():
+    @pipeline.metric(scores={"a": pipeline.Score(0, 1)})
+    def large(ctx):
+        return pipeline.Result({"a": 7.0})
+
+    report = pipeline.evaluate(ROWS, ROWS, [large])
+    assert report.scores == {"a": 7.0}
+    assert "outside the range" in report.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -2,15 +2,12 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
 
-from omegaconf import OmegaConf
 from rich.table import Table
 
 from pipeline.app.building import TARGET, find_metric, locate, options_of
 from pipeline.app.console import console, say
-from pipeline.app.planning.composer import BUILT_IN, Composer
+from pipeline.app.planning.composer import Composer
 from pipeline.core import Metric, Score
 from pipeline.core.errors import unknown_name
 from pipeline.core.options import parameters
@@ -29,12 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     composer = Composer(args.config_dir)
-    folders = [*map(Path, args.config_dir), BUILT_IN]
     metrics = {
-        name: find_metric(name, section or {})
+        name: find_metric(name, section)
         for option in composer.options("metric")
-        for name, section in _loaded(folders, "metric", option).items()
-        if name != "defaults"
+        if args.name in (None, option) or args.name not in composer.options("metric")
+        for name, section in composer.own("metric", option).items()
     }
     if args.name:
         if args.name not in metrics:
@@ -42,14 +38,14 @@ def run(args: argparse.Namespace) -> int:
         _show(args.name, _metric_details(metrics[args.name]))
         return 0
     for group in ("world", "encoder"):
-        _show(f"{group.title()}s", (_component(folders, group, name) for name in composer.options(group)))
+        _show(f"{group.title()}s", (_component(composer, group, name) for name in composer.options(group)))
     _show(
         "Metrics",
         ((name, f"{metric.summary}\nBlind spot: {metric.blind_spot}") for name, metric in metrics.items()),
     )
     _show("Bundles", [("all", "every metric that applies"), ("strategy", ", ".join(bundles()["strategy"]))])
     _show("Protocols", ((name, protocol.summary) for name, protocol in PROTOCOLS.items()))
-    _show("Experiments", ((name, _comment(folders, name)) for name in composer.options("experiment")))
+    _show("Experiments", ((name, _comment(composer, name)) for name in composer.options("experiment")))
     say("`python -m pipeline list METRIC` gives a metric's scores, ranges, options and reference.")
     return 0
 
@@ -63,23 +59,15 @@ def _show(title: str, lines: Iterable[Line]) -> None:
     console().print(table, "")
 
 
-def _file(folders: list[Path], group: str, name: str) -> Path:
-    return next(path for folder in folders if (path := folder / group / f"{name}.yaml").exists())
-
-
-def _loaded(folders: list[Path], group: str, name: str) -> Any:
-    return OmegaConf.to_container(OmegaConf.load(_file(folders, group, name)))
-
-
-def _component(folders: list[Path], group: str, name: str) -> Line:
-    section = _loaded(folders, group, name)
+def _component(composer: Composer, group: str, name: str) -> Line:
+    section = composer.own(group, name)
     summary = (locate(section[TARGET]).__doc__ or "").strip().partition("\n")[0] if TARGET in section else ""
-    options = ", ".join(key for key in options_of(section) if key != "defaults")
+    options = ", ".join(options_of(section))
     return name, f"{summary} Options: {options}.".strip() if options else summary
 
 
-def _comment(folders: list[Path], name: str) -> str:
-    lines = _file(folders, "experiment", name).read_text(encoding="utf-8").splitlines()
+def _comment(composer: Composer, name: str) -> str:
+    lines = composer.file("experiment", name).read_text(encoding="utf-8").splitlines()
     return next(
         (line.lstrip("# ") for line in lines[:2] if line.startswith("#") and "@package" not in line), ""
     )

@@ -87,6 +87,8 @@ def _range(sweep: RangeSweep, what: str) -> list[float]:
 
 def _setting(override: Override, parsed: Any) -> Setting:
     key, value = override.key_or_group, Override._convert_value(parsed)
+    if key in GROUPS and isinstance(value, list) and not all(isinstance(item, str) for item in value):
+        raise InputError(f"'{override.input_line}' must be a list of names.")
     composed = key in GROUPS or override.is_hydra_override() or override.package or isinstance(value, dict)
     if composed or override.type is not OverrideType.CHANGE:
         text = f"{override.get_key_element()}={Override._get_value_element_as_str(parsed)}"

@@ -49,6 +49,7 @@ class Composer:
         GlobalHydra.instance().clear()
         self.hydra = Hydra.create_main_hydra2(ROOT_CONFIG, search_path)
         self.config_name = config_name or ROOT_CONFIG
+        self._folders = [*map(Path, config_dirs), BUILT_IN]
         self._composed: dict[tuple[str, ...], Composition] = {}
 
         # Stored under its own name, so that a config.yaml in the user's folder does not replace it.
@@ -63,6 +64,15 @@ class Composer:
         """The options of a config group, without the bundles of metrics."""
         found = self.hydra.config_loader.get_group_options(group)
         return [name for name in found if group != "metric" or name not in bundles()]
+
+    def file(self, group: str, option: str) -> Path:
+        return next(path for folder in self._folders if (path := folder / group / f"{option}.yaml").exists())
+
+    def own(self, group: str, option: str) -> dict[str, Any]:
+        """The keys that an option's own file sets."""
+        with self.plain_errors():
+            loaded: Any = OmegaConf.to_container(OmegaConf.load(self.file(group, option)))
+        return {key: value for key, value in loaded.items() if key != "defaults"}
 
     def compose(self, overrides: Sequence[str]) -> Composition:
         key = tuple(overrides)

@@ -32,7 +32,7 @@ class Configurer:
         point = self.assigned(settings, literals)
         world = json.dumps(point.config.get("world"), default=str)
         if world not in self._default_choices:
-            self._default_choices[world] = _default_choices(point)
+            self._default_choices[world] = self._choices_of_world(point)
         chosen = {setting.key for setting in settings if not (setting.override or "").startswith("+")}
         defaults = [
             Setting(group, option, f"{group}={option}")
@@ -55,25 +55,35 @@ class Configurer:
             raise unknown_name("option", key, known)
         return Point(composition, config, frozenset(unused))
 
+    def unknown_key(self, key: str, config: Mapping[str, Any]) -> InputError:
+        """The error for a key that no cell has."""
+        group, *rest = key.split(".")
+        if group == "metric" and len(rest) > 1 and rest[0] not in config.get("metric", {}):
+            listed = ", ".join(config.get("metric", {}))
+            return InputError(f"{key} is set, but '{rest[0]}' is not among the metrics ({listed}).")
+        if group in ("world", "encoder") and len(rest) == 1:
+            owners = [
+                name for name in self.composer.options(group) if rest[0] in self.composer.own(group, name)
+            ]
+            if owners:
+                return InputError(
+                    f"{key} is an option of another {group}. Add {group}={' or '.join(owners)}."
+                )
+        keys = [*_keys(config), "experiment"]
+        beside = [known for known in keys if known.rpartition(".")[0] == key.rpartition(".")[0]]
+        if rest and not beside and key.rpartition(".")[0] in keys:
+            return InputError(f"Unknown option '{key}': the yaml of {key.rpartition('.')[0]} lists none.")
+        deeper = [known for known in keys if known.endswith(f".{key}")]
+        return unknown_name("option", key, deeper or beside or keys)
 
-def _default_choices(point: Point) -> Mapping[str, str]:
-    try:
-        return build_world(point.config.get("world"))[0].default_choices()
-    except InputError as error:
-        for key in sorted(point.unused):
-            if key.startswith("world."):  # a mistyped option is the likelier cause
-                raise unknown_key(key, point.config) from error
-        raise
-
-
-def unknown_key(key: str, config: Mapping[str, Any]) -> InputError:
-    """The error for a key that no cell has, with the keys beside it."""
-    parts = key.split(".")
-    if parts[0] == "metric" and len(parts) > 2 and parts[1] not in config.get("metric", {}):
-        listed = ", ".join(config.get("metric", {}))
-        return InputError(f"{key} is set, but '{parts[1]}' is not among the metrics ({listed}).")
-    keys = [known for known in _keys(config) if known.split(".")[:-1] == parts[:-1]]
-    return unknown_name("option", key, [*keys, "experiment"] if len(parts) == 1 else keys or _keys(config))
+    def _choices_of_world(self, point: Point) -> Mapping[str, str]:
+        try:
+            return build_world(point.config.get("world"))[0].default_choices()
+        except InputError as error:
+            for key in sorted(point.unused):
+                if key.startswith("world."):  # a mistyped option is the likelier cause
+                    raise self.unknown_key(key, point.config) from error
+            raise
 
 
 def _keys(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

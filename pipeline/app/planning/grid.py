@@ -9,7 +9,7 @@ from pipeline.app.building import build_world
 from pipeline.app.command import Command
 from pipeline.app.planning.axes import Axis, Setting, check_size, parse_axes
 from pipeline.app.planning.composer import Composer
-from pipeline.app.planning.configs import Configurer, Point, unknown_key
+from pipeline.app.planning.configs import Configurer, Point
 from pipeline.app.planning.settings import RunSettings, section
 from pipeline.core.errors import InputError
 from pipeline.core.options import parameters
@@ -42,10 +42,7 @@ class Grid:
 
         swept = [axis for part in self.parts for axis in part.values() if axis.swept]
         if swept and not (multirun or command.grids or self.settings.grids):
-            raise InputError(
-                f"'{swept[0].text}' is a sweep: add -m to run it. For one cell with a list, write "
-                f"'{swept[0].key}=[a,b]'; for text with a comma, \"{swept[0].key}='a,b'\"."
-            )
+            raise _needs_flag(swept[0])
         if command.multirun and not (swept or self.experiment or self.settings.grids):
             self.parts = [{**self._default_axes(), **self.parts[0]}]
         sizes = (math.prod(len(axis.settings) for axis in part.values()) for part in self.parts)
@@ -65,7 +62,7 @@ class Grid:
         for key in sorted(unused.keys() - used):
             # An experiment's option lapses when the command picks another world, encoder or metric.
             if key in self.typed or key.partition(".")[0] not in self.typed:
-                raise unknown_key(key, unused[key].config)
+                raise self.configurer.unknown_key(key, unused[key].config)
 
     def _default_axes(self) -> Axes:
         point = self.configurer.point(_first(self.typed), self.literals[0])
@@ -90,6 +87,15 @@ class Grid:
 
 def _first(axes: Axes) -> list[Setting]:
     return [axis.settings[0] for axis in axes.values()]
+
+
+def _needs_flag(axis: Axis) -> InputError:
+    message = f"'{axis.text}' is a sweep: add -m to run it."
+    if axis.key == "metric":
+        message += " For several metrics in one cell, write 'metric=[a,b]'."
+    elif "." in axis.key and all(isinstance(setting.value, str) for setting in axis.settings):
+        message += f" For a list, write '{axis.key}=[a,b]'; for text with a comma, \"{axis.key}='a,b'\"."
+    return InputError(message)
 
 
 def _refuse_swept_run_keys(axes: Axes) -> None:

@@ -1,6 +1,5 @@
 """Opens MLflow's store: created safely, repaired after a move, and quick to give up on a dead server."""
 
-import gc
 import logging
 import os
 import sqlite3
@@ -16,6 +15,7 @@ from pipeline.store.files import write_atomically
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 ARTIFACTS = "mlruns"
 # MLflow's own defaults wait 4 minutes for a server that is down and 20 for one that is silent.
@@ -44,7 +44,6 @@ def connect() -> "MlflowClient":
         logging.getLogger(name).setLevel(logging.CRITICAL)
     from mlflow import MlflowClient
 
-    gc.freeze()  # or each collection in a long sweep would walk all that MLflow has just imported
     path = sqlite_file()
     if path is None:
         return MlflowClient(tracking_uri())
@@ -54,13 +53,11 @@ def connect() -> "MlflowClient":
     return MlflowClient(_uri(path))
 
 
-def experiment_id(client: "MlflowClient", name: str) -> str:
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
-        return client.create_experiment(name)
+def open_experiment(client: "MlflowClient", name: str) -> "Experiment":
+    experiment = client.get_experiment_by_name(name) or client.get_experiment(client.create_experiment(name))
     if experiment.lifecycle_stage == "deleted":  # it keeps its name, so no other can be made
         client.restore_experiment(experiment.experiment_id)
-    return experiment.experiment_id
+    return experiment
 
 
 def _uri(path: Path) -> str:

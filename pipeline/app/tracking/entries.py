@@ -1,5 +1,6 @@
 """What an MLflow run holds, for a cell and for a sweep's summary."""
 
+import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -23,11 +24,14 @@ class Entry:
     parameters: dict[str, str] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
-    failed: bool = False
-    started: float | None = None
+    status: str = "FINISHED"
+    started: float = field(default_factory=time.time)
     seconds: float = 0.0
     scores_digest: str = ""  # MLflow cannot correct a score, so a change here replaces the run
     files_digest: str = ""  # a change here logs the artifacts again
+
+    def times_ms(self) -> tuple[int, int]:
+        return round(1000 * self.started), round(1000 * (self.started + self.seconds))
 
 
 def cell_entry(result: CellResult, folder: Path) -> Entry:
@@ -54,7 +58,7 @@ def cell_entry(result: CellResult, folder: Path) -> Entry:
         },
         scores=scores,
         tags=tags,
-        failed=result.failed,
+        status="FAILED" if result.failed else "FINISHED",
         started=result.started,
         seconds=result.seconds,
         scores_digest=digest([asdict(row) for row in result.rows])[:16],

@@ -1,13 +1,16 @@
 """Keeps exactly one run per entry of a results folder, whatever was interrupted before."""
 
-import time
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.app.provenance import digest
-from pipeline.app.tracking.connection import connect, experiment_id, writer_lock
+from pipeline.app.tracking.connection import connect, open_experiment, writer_lock
+from pipeline.app.tracking.direct import DirectWriter
 from pipeline.app.tracking.entries import Entry
+from pipeline.app.tracking.location import sqlite_file
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -44,8 +47,12 @@ class RunWriter:
         self.lock = writer_lock()
         with self.lock:
             self.client = connect()
-            self.experiment_id = experiment_id(self.client, experiment)
+            opened = open_experiment(self.client, experiment)
+            self.experiment_id, self.artifact_root = opened.experiment_id, Path(opened.artifact_location)
             self.logged = {run.key: run for run in map(Logged.of, self._stored_runs())}
+            store = sqlite_file()
+            direct = store and self.artifact_root.is_absolute() and DirectWriter.understands(store)
+            self._direct = DirectWriter(store, self.experiment_id) if store and direct else None
 
     def write(self, entry: Entry) -> bool:
         """Whether MLflow lacked any of it."""
@@ -54,11 +61,13 @@ class RunWriter:
         if run and same_scores and run.ended and run.files_digest == entry.files_digest:
             return False
         with self.lock:
-            if run and not same_scores:
-                self.client.delete_run(run.run_id)
-            elif run:  # reopened, so that an interruption below is noticed next time
+            if run and same_scores:  # reopened, so that an interruption is noticed next time
                 self.client.update_run(run.run_id, status="RUNNING")
-            self._fill(run if run and same_scores else self._create(entry), entry)
+                self._fill(run, entry)
+                return True
+            if run:
+                self.client.delete_run(run.run_id)
+            self._create(entry)
         return True
 
     def _stored_runs(self) -> Iterator["Run"]:
@@ -69,23 +78,33 @@ class RunWriter:
             if not (token := page.token):
                 return
 
-    def _create(self, entry: Entry) -> Logged:
+    def _create(self, entry: Entry) -> None:
         tags = entry.tags | self.tags | {STATE_TAG: _state(entry)}
-        started = round(1000 * (entry.started or time.time()))
-        return Logged.of(self.client.create_run(self.experiment_id, started, tags, entry.title))
+        if self._direct:
+            run_id = uuid.uuid4().hex
+            artifact_uri = str(self.artifact_root / run_id / "artifacts")
+            self._log_artifacts(artifact_uri, entry)
+            self._direct.add(run_id, entry, tags, artifact_uri)
+        else:
+            run = self.client.create_run(self.experiment_id, entry.times_ms()[0], tags, entry.title)
+            self._fill(Logged.of(run), entry)
 
     def _fill(self, run: Logged, entry: Entry) -> None:
         from mlflow.entities import Metric, Param, RunTag
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         # With the run's own start as timestamp, logging a score again adds no second point.
         scores = [Metric(name, value, run.started_ms, 0) for name, value in entry.scores.items()]
         parameters = [Param(key, value) for key, value in entry.parameters.items()]
         tags = [] if run.files_digest == entry.files_digest else [RunTag(STATE_TAG, _state(entry))]
         self.client.log_batch(run.run_id, scores, parameters, tags)
-        # The client's own artifact calls would first fetch the whole run again.
-        repository = get_artifact_repository(run.artifact_uri, self.client.tracking_uri)
+        self._log_artifacts(run.artifact_uri, entry)
+        start, end = entry.times_ms()
+        self.client.set_terminated(run.run_id, entry.status, run.started_ms + end - start)
+
+    def _log_artifacts(self, artifact_uri: str, entry: Entry) -> None:
+        """The client's own artifact calls would first fetch the whole run again."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        repository = get_artifact_repository(artifact_uri, self.client.tracking_uri)
         for path, subfolder in entry.artifacts.items():
             (repository.log_artifacts if path.is_dir() else repository.log_artifact)(str(path), subfolder)
-        ended = run.started_ms + round(1000 * entry.seconds)
-        self.client.set_terminated(run.run_id, "FAILED" if entry.failed else "FINISHED", ended)
