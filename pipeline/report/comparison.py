@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pipeline.report import statistics
-from pipeline.report.entries import Entry
+from pipeline.report.entries import FILE, MODEL, Entry
 from pipeline.report.keys import grouped, names_a_model
 
 LEAST_SEEDS = 3  # with two, the test has so little power that nearly everything would be bold
@@ -23,6 +23,8 @@ def compare(entries: Sequence[Entry], keys: Sequence[str], across: Sequence[str]
     """By default models compete on like data; with one model, the worlds do. Protocols never do."""
     if across is None:
         across = [key for key in keys if names_a_model(key)] or [k for k in keys if k.startswith("world")]
+    elif MODEL in across:  # a model's name stands in for the paths of its files
+        across = [*across, FILE]
     comparison = Comparison(
         [key for key in keys if key in across], [key for key in keys if key not in across]
     )
@@ -54,7 +56,7 @@ def _judge(rivals: Sequence[Entry], comparison: Comparison) -> None:
 
 def _test(best: Entry, rival: Entry) -> tuple[float, bool] | None:
     """The p-value and whether the rival did worse, or None with too few replicates to tell."""
-    if best.trained != rival.trained:
+    if best.trained != rival.trained or best.repeats or rival.repeats:
         return None
     if best.trained:  # one model's first training run has nothing in common with another's
         first, second, test = [*best.values.values()], [*rival.values.values()], statistics.welch_p

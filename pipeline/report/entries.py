@@ -53,6 +53,20 @@ class Entry:
         return {replicate: statistics.mean(values) for replicate, values in found.items()}
 
     @cached_property
+    def repeats(self) -> bool:
+        """Whether its seeds only score one file's latents again: recorded ones, or ones that never change."""
+        values = self.values.values()
+        if len(values) < 2 or self.trained or not self.settings.get(FILE):
+            return False
+        return self.settings["encoder"] == "recorded" or max(values) - min(values) <= statistics.ROUNDING
+
+    @property
+    def replicates(self) -> list[float]:
+        """The values that are independent of one another."""
+        values = [*self.values.values()]
+        return [statistics.mean(values)] if self.repeats else values
+
+    @cached_property
     def words(self) -> Counter[str]:
         return Counter(row.label for row in self._rows("ok") if row.label)
 
@@ -75,7 +89,7 @@ class Entry:
 
     @cached_property
     def margin(self) -> float | None:
-        return statistics.margin([*self.values.values()])
+        return statistics.margin(self.replicates)
 
     @property
     def reasons(self) -> list[str]:

@@ -42,7 +42,8 @@ def draw_all(analysis: Analysis) -> list[Drawing]:
 def _scores(analysis: Analysis) -> Captioned:
     figure = scores_figure(analysis.entries, analysis.published)
     spread = any(entry.margin is not None for entry in analysis.entries)
-    caption = "Means over seeds, with 95% intervals." if spread else "Scores of one seed."
+    plain = "Means over seeds." if any(entry.repeats for entry in analysis.entries) else "Scores of one seed."
+    caption = "Means over seeds, with 95% intervals." if spread else plain
     return (figure, caption) if figure else None
 
 

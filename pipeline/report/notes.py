@@ -43,6 +43,8 @@ def _reading(analysis: Analysis) -> Iterator[str]:
         yield "A model's seeds are its files, one for each training run."
     if any(entry.settings.get(FILE) and not entry.trained and entry.count > 1 for entry in entries):
         yield "The seeds of a single file reuse its rows, so they show no variation between training runs."
+    if any(entry.repeats for entry in entries):
+        yield "Seeds that score the same latents again are not replicates, and get no interval and no test."
     if any(len(entry.words) > 1 for entry in entries):
         yield "Where seeds disagree on a word, each is given with its count."
     directions = {entry.declared.better for entry in entries if not entry.declared.word}
@@ -65,6 +67,9 @@ def _bold(analysis: Analysis) -> Iterator[str]:
     within = [name(key) for key in comparison.within if key not in analysis.qualifiers]
     best = f"the best {_listed(map(name, comparison.across))}"
     best += f" for each {_listed(within)}" if within else ""
+    if not comparison.p_values and any(entry.repeats for entry in analysis.entries):
+        yield f"Bold marks only {best}. A test needs {LEAST_SEEDS} training runs of each (score --model)."
+        return
     if not comparison.p_values:
         yield (
             f"Too few seeds to tell which differences are significant (a test needs {LEAST_SEEDS}), "
@@ -79,8 +84,8 @@ def _bold(analysis: Analysis) -> Iterator[str]:
     )
     if comparison.untested:
         yield (
-            f"† Too few seeds to tell whether it is worse: a test needs {LEAST_SEEDS} on each side, "
-            "shared with the best if it is paired."
+            f"† Too few seeds to tell whether it is worse: a test needs {LEAST_SEEDS} replicates on each "
+            "side, shared with the best if it is paired."
         )
 
 

@@ -42,16 +42,19 @@ class Lineup:
         return found
 
     def means(self, score: str) -> dict[str, list[float]]:
-        return {name: [*own[score].values.values()] for name, own in self.models.items() if score in own}
+        return {name: own[score].replicates for name, own in self.models.items() if score in own}
 
     def terms(self, model: str, score: str) -> dict[str, list[float]]:
         """A score's terms by factor, one for each replicate."""
-        entry = self.models[model].get(score)
+        if (entry := self.models[model].get(score)) is None:
+            return {}
         found: dict[str, dict[object, list[float]]] = {}
-        for (file, seed), run in entry.runs.items() if entry else ():
+        for (file, seed), run in entry.runs.items():
             stored = self.cells.get(run.cell.id)
             for factor, term in stored.per_factor.get(score, {}).items() if stored else ():
-                found.setdefault(factor, {}).setdefault(file or seed, []).append(term)
+                found.setdefault(factor, {}).setdefault(None if entry.repeats else file or seed, []).append(
+                    term
+                )
         return {factor: [*map(statistics.mean, terms.values())] for factor, terms in found.items()}
 
 

@@ -91,4 +91,11 @@ def check_keys(given: Sequence[str], known: Collection[str]) -> None:
                 "A table averages over seeds, so `seed` is not a key. results.csv has each seed."
             )
         if key not in known:
+            headed = [
+                repr(own)
+                for own in sorted(known)
+                if key == ("file" if own == FILE else own.rpartition(".")[2])
+            ]
+            if headed:
+                raise InputError(f"'{key}' is a heading, not a key. Did you mean {' or '.join(headed)}?")
             raise unknown_name("key", key, known)

@@ -276,3 +276,31 @@ def test_any_union_of_grids_shows_every_mean_once_in_any_layout(seed):
     made = report(runs, rows=rng.choice([None, [], keys[:2]]), columns=rng.choice([None, [], keys[2:]]))
     assert sorted(re.findall(r"\b(1\d\d)\.000", made.text())) == [str(100 + n) for n in range(len(runs))]
     assert len({len(line) for line in made.grid}) == 1
+
+
+@pytest.mark.parametrize(("encoder", "jitter"), [("recorded", 0), ("recorded", 0.001), ("pca", 0)])
+def test_seeds_that_score_the_same_latents_get_no_test_and_no_interval(encoder, jitter):
+    made = report(
+        [
+            run({"mig": value + jitter * seed}, encoder, seed, "file", world__path=path)
+            for path, value in [("a.npz", 0.5), ("b.npz", 0.51)]
+            for seed in range(5)
+        ]
+    )
+    assert made.bold("world.path") == ["b.npz"]
+    assert not any(entry["p_holm"] or entry["low"] for entry in made.entries)
+    assert "±" not in made.text() and "significant" not in made.text()
+    assert "are not replicates" in made.text()
+
+
+@pytest.mark.parametrize(
+    ("heading", "key"), [("file", "world.path"), ("model", "world.model"), ("rho", "world.rho")]
+)
+def test_a_heading_given_as_a_key_is_told_its_key(heading, key):
+    with pytest.raises(InputError, match=f"Did you mean '{key}'"):
+        report([file_run("a.npz", 0.5, world__model="vae", world__rho=0.5)], rows=[heading])
+
+
+def test_models_can_be_compared_by_their_key():
+    runs = [file_run(f"{name}.npz", value, world__model=name) for name, value in [("a", 0.1), ("b", 0.2)]]
+    assert report(runs, compare=["world.model"]).bold("world.path") == ["b"]
