@@ -11,7 +11,7 @@ factor_key: null
 observation_key: null
 latent_columns: null
 factor_columns: null
-id_column: null  # names the rows, and is never scored
+id_column: null  # names the rows, and is never scored; a list if it takes several
 join: true  # false pairs the rows of two files by their order, whatever their ids
 transpose: null  # latents, factors, both or neither: which are stored as (columns, rows)
 decimal: null  # point or comma

@@ -17,6 +17,8 @@ from pipeline.readers.sheet import Sheet
 from pipeline.readers.stored import Stored
 
 DROP = "Set world.drop_missing=true to leave such rows out."
+MANY_CLASSES = 20
+FEW_ROWS_PER_CLASS = 30
 
 
 def latent_values(sheet: Sheet) -> Array:
@@ -109,6 +111,28 @@ def doubtful_labels(sheet: Sheet) -> list[str]:
             warnings.append(
                 f"The factor '{name}' has labels that differ only in case, spacing or form, such as "
                 f"{alike[0][0]!r} and {alike[0][1]!r}. They are scored as different classes."
+            )
+    return warnings
+
+
+def doubtful_classes(sheet: Sheet, inferred: list[str]) -> list[str]:
+    """Warnings for factors that were taken as categorical, but may be measurements."""
+    warnings = []
+    for name in inferred:
+        column = sheet.frame[name]
+        words, classes = _words(column), column.nunique()
+        if 0 < words.sum() <= len(column) / 2:
+            first = int(words.argmax())
+            warnings.append(
+                f"{sheet.place(first, name)} holds {column.iloc[first]!r} among numbers, so the factor is "
+                "scored as unordered classes. If that means missing, empty such cells and set "
+                "world.drop_missing=true; if not, name the factor in world.categorical."
+            )
+        elif classes > MANY_CLASSES and len(column) < FEW_ROWS_PER_CLASS * classes:
+            warnings.append(
+                f"The factor '{name}' is text, such as {column.iloc[0]!r}, so it is scored as {classes:,} "
+                f"unordered classes in only {len(column):,} rows. Save dates and measurements as plain "
+                "numbers, or name the factor in world.categorical."
             )
     return warnings
 

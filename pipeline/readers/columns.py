@@ -13,7 +13,7 @@ from pipeline.core import Factors, InputError, Kind
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.formats import Format
 from pipeline.readers.ids import could_be_id, set_ids_aside
-from pipeline.readers.options import ReadOptions, listed
+from pipeline.readers.options import AS_FACTORS, ReadOptions, listed
 from pipeline.readers.parquet import read_parquet
 from pipeline.readers.parts import Parts, mean_kl
 from pipeline.readers.sheet import NAMELESS, Sheet, select, shown
@@ -78,9 +78,9 @@ def _read(
         sheet = set_ids_aside(sheet, [*known, *listed(options.id_column)], picked, lead)
     if not sheet.names:
         raise InputError(f"{path} has no columns to score, only the ids {shown(sheet.ids)}.")
-    if options.id_column and options.id_column in sheet.ids:  # rows are joined on no other
-        others = _without(list(sheet.ids), [options.id_column])
-        sheet = replace(sheet, ids=sheet.ids[[options.id_column]])
+    if chosen := [name for name in sheet.ids if name in listed(options.id_column)]:  # joined on no other
+        others = _without(list(sheet.ids), chosen)
+        sheet = replace(sheet, ids=sheet.ids[chosen])
         return sheet.remark(f"Also ids, and not scored: {shown(others)}.") if others else sheet
     return sheet
 
@@ -113,7 +113,8 @@ def _latent_names(sheet: Sheet, names: list[str], settled: bool) -> list[str]:
     example = re.sub(r"\d+$", "*", max(families.values(), key=len)[0]) if families else "z*"
     raise InputError(
         f"{sheet.source} does not show which columns are latents: {shown(names)}. Pick them, as in "
-        f"\"world.latent_columns='{example}'\", or pick the factors with 'world.factor_columns=[NAME,...]'."
+        f"\"world.latent_columns='{example}'\", or pick the factors with 'world.factor_columns=[NAME,...]'. "
+        + AS_FACTORS
     )
 
 

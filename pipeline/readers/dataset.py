@@ -58,9 +58,10 @@ def assemble(parts: Parts, options: ReadOptions) -> Dataset:
     check_orientation(rows, parts.factors, options)
     latents = cells.latent_values(rows) if rows.names else None
     complete = _complete_rows(parts, latents, options.drop_missing)
-    factors, warnings = None, []
+    factors = None
+    warnings: list[str] = []
     if parts.factors:
-        positions, remarks = partners(rows, parts.factors, options)
+        positions, remarks, warnings = partners(rows, parts.factors, options)
         complete[positions < 0] = False
         _require_rows(complete, options)
         paired = parts.factors.take(positions[complete])
@@ -69,7 +70,8 @@ def assemble(parts: Parts, options: ReadOptions) -> Dataset:
     _require_rows(complete, options)
     if parts.factors:
         paired = paired.take(np.flatnonzero(whole))
-        factors, warnings = _coded(paired, parts.categorical, options), cells.doubtful_labels(paired)
+        factors, doubts = _coded(paired, parts.categorical, options)
+        warnings += [*cells.doubtful_labels(paired), *doubts]
         lines += [*remarks, describe_factors(factors)]
     observations: Rows | None = parts.observations
     if dropped := int((~complete).sum()):
@@ -111,7 +113,8 @@ def _require_rows(complete: Array, options: ReadOptions) -> None:
         raise InputError(f"{options.path} has {counted(count, 'complete row')}; scoring needs at least two.")
 
 
-def _coded(sheet: Sheet, categorical: tuple[str, ...], options: ReadOptions) -> Factors:
+def _coded(sheet: Sheet, categorical: tuple[str, ...], options: ReadOptions) -> tuple[Factors, list[str]]:
+    """The factors, and warnings on the kinds that were inferred."""
     names = options.factor_names or sheet.names
     if len(names) != len(sheet.names):
         raise InputError(
@@ -125,15 +128,16 @@ def _coded(sheet: Sheet, categorical: tuple[str, ...], options: ReadOptions) -> 
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(f"world.{kinds[name]} and world.{kind} both name the factor '{name}'.")
     kinds = {new: Kind.CATEGORICAL for old, new in renamed.items() if old in categorical} | kinds
-    cells.check_measurements(
-        sheet, {old for old, new in renamed.items() if kinds.get(new) == Kind.CATEGORICAL}
-    )
+    declared = {old for old, new in renamed.items() if kinds.get(new) == Kind.CATEGORICAL}
+    cells.check_measurements(sheet, declared)
     try:
-        return Factors.of(sheet.frame, names, kinds)
+        factors = Factors.of(sheet.frame, names, kinds)
     except InputError as error:
         raise InputError(
             f"{sheet.source}: {error} See world.factor_columns, world.id_column and world.categorical."
         ) from error
+    classes = [old for old, kind in zip(sheet.names, factors.kinds, strict=True) if kind is Kind.CATEGORICAL]
+    return factors, cells.doubtful_classes(sheet, [name for name in classes if name not in declared])
 
 
 def _without_collapsed(dataset: Dataset) -> Dataset:

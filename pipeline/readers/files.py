@@ -10,8 +10,9 @@ from pipeline.core.errors import unknown_name
 from pipeline.readers.columns import table_factors, table_parts
 from pipeline.readers.dataset import Dataset, assemble
 from pipeline.readers.formats import Format, format_of
+from pipeline.readers.ids import refuse_shared_ids
 from pipeline.readers.keys import array_factors, array_parts
-from pipeline.readers.options import ReadOptions
+from pipeline.readers.options import ReadOptions, listed
 from pipeline.readers.pairing import with_blank_rows
 from pipeline.readers.parts import Parts
 from pipeline.readers.sheet import shown
@@ -70,17 +71,20 @@ def _with_factors(parts: Parts, path: Path, options: ReadOptions) -> Parts:
             f"{options.path} has columns that are not named like its latents: {shown(doubtful)}. Pick the "
             "latents with world.latent_columns, as in 'world.latent_columns=z*', or * for every column."
         )
-    rows, factors = with_blank_rows(parts.rows, second.factors)
     unused = (*parts.unused, *spare)
+    if options.id_column is None and options.factor_columns is None:
+        refuse_shared_ids(parts.rows, unused, second.factors)
+    rows, factors = with_blank_rows(parts.rows, second.factors)
     return replace(parts, rows=rows, factors=factors, categorical=second.categorical, unused=unused)
 
 
 def _check_options_apply(parts: Parts, options: ReadOptions) -> None:
     """An option that has nothing to act on is a mistake, and must not pass unnoticed."""
     sheets = [sheet for sheet in (parts.rows, parts.factors) if sheet]
-    if options.id_column and not any(options.id_column in sheet.ids for sheet in sheets):
-        names = [name for sheet in sheets for name in [*sheet.ids, *sheet.names]]
-        raise InputError(f"world.id_column: {unknown_name('column', options.id_column, names)}")
+    for column in listed(options.id_column):
+        if not any(column in sheet.ids for sheet in sheets):
+            names = [name for sheet in sheets for name in [*sheet.ids, *sheet.names]]
+            raise InputError(f"world.id_column: {unknown_name('column', column, names)}")
     of_factors = ["factor_columns", "factor_names", *Kind] if parts.factors is None else []
     forms = [format_of(Path(name).expanduser()) for name in (options.path, options.factors or options.path)]
     of_arrays = ["latent_key", "observation_key"] * (forms[0] in TABLES) + ["factor_key"] * (

@@ -13,9 +13,8 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.core.wording import counted
-from pipeline.readers.sheet import NAMELESS, Sheet
+from pipeline.readers.sheet import NAMELESS, WRITTEN_INDEX, Sheet, shown
 
-WRITTEN_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|")  # as pandas and R name theirs
 ID_NAME = re.compile(r"ids?|index|idx|row[._ ]?names?", re.IGNORECASE)
 LIKELY_ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|name|row|sample|cell|barcode|file|filename|path|uuid)s?)|level_0|.*[a-z]I[dD]"
@@ -71,6 +70,44 @@ def set_ids_aside(sheet: Sheet, known: Collection[str], scored: Collection[str],
         return sheet
     ids = sheet.frame[found] if sheet.ids.empty else pd.concat([sheet.ids, sheet.frame[found]], axis=1)
     return replace(sheet, frame=sheet.frame.drop(columns=found), ids=ids.loc[:, ~ids.columns.duplicated()])
+
+
+def refuse_shared_ids(latents: Sheet, unused: Collection[str], factors: Sheet) -> None:
+    """Columns of both files that together name each row may be a saved MultiIndex, or a grid of factors."""
+    keys = [name for name in factors.ids if name in latents.ids and not _is_nameless(name)]
+    if len(factors.frame) < LEAST_ROWS_TO_TELL or (keys and _name_each_row(factors.ids[keys])):
+        return
+    ours = {*unused, *(name for name in latents.names if not name[-1:].isdigit())}
+    table = pd.concat([factors.ids[keys], factors.frame], axis=1) if keys else factors.frame
+    for name in factors.names[:-1]:  # ids would leave at least one factor
+        if name not in ours or (is_numeric_dtype(table[name]) and not _is_whole(table[name])):
+            continue
+        keys.append(name)
+        if _name_each_row(table[keys]):
+            raise InputError(
+                f"{latents.source} and {factors.source} both have the columns {shown(keys)}, which name each "
+                f'row. If they are ids, set "world.id_column={keys}"; '
+                "if they are factors, 'world.factor_columns=*'."
+            )
+
+
+def with_compound_id(latents: Sheet, factors: Sheet) -> tuple[Sheet, Sheet]:
+    """Makes one id of those that both tables have and that name a row only together, as a MultiIndex does."""
+    shared = [name for name in latents.ids if name in factors.ids]
+    levels = [name for name in shared if not _is_nameless(name)] or shared
+    if len(levels) < 2 or any(factors.ids[name].is_unique for name in levels):
+        return latents, factors
+
+    def compounded(sheet: Sheet) -> Sheet:
+        keys = [", ".join(parts) for parts in zip(*(_keys(sheet.ids[name]) for name in levels), strict=True)]
+        return replace(sheet, ids=sheet.ids.drop(columns=levels).assign(**{f"({shown(levels)})": keys}))
+
+    return compounded(latents), compounded(factors)
+
+
+def is_default_index(sheet: Sheet, name: str) -> bool:
+    """Whether an id is unnamed row numbers in order, which a writer may have added after any shuffle."""
+    return _is_nameless(name) and _counts_rows(sheet.ids[name])
 
 
 @dataclass(frozen=True)
@@ -132,6 +169,14 @@ def _keys(values: pd.Series) -> pd.Index:
     """Ids as text, so that 7, 7.0 and '7' are one id."""
     plain = [int(key) if isinstance(key, float) and key.is_integer() else key for key in values.tolist()]
     return pd.Index([str(key) for key in plain], dtype=object)
+
+
+def _is_nameless(name: str) -> bool:
+    return bool(WRITTEN_INDEX.fullmatch(name)) or name.startswith(NAMELESS)
+
+
+def _name_each_row(columns: pd.DataFrame) -> bool:
+    return not columns.duplicated().any()
 
 
 def _is_whole(values: pd.Series) -> bool:

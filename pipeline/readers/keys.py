@@ -12,7 +12,7 @@ from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.core.errors import unknown_name
 from pipeline.readers.formats import BYTES_PER_VALUE, MOST_LOADED_BYTES, Format, check_size
-from pipeline.readers.options import ReadOptions
+from pipeline.readers.options import ReadOptions, listed
 from pipeline.readers.parts import Parts, mean_kl
 from pipeline.readers.sheet import Sheet, select, shown
 from pipeline.readers.stored import Stored, open_arrays
@@ -187,10 +187,10 @@ def _text(value: object) -> str:
 
 
 def _with_ids(sheet: Sheet, arrays: Arrays, options: ReadOptions) -> Sheet:
-    stored = arrays.free.pop(options.id_column, None) if options.id_column else arrays.find(ID_KEYS)
-    if not stored or not options.join or stored.shape != (len(sheet.frame),):
-        return sheet
-    ids = stored.load()
-    return replace(
-        sheet, ids=pd.DataFrame({stored.key: list(map(_text, ids)) if ids.dtype.kind == "S" else ids})
-    )
+    if options.id_column:
+        found = [arrays.free.pop(key) for key in listed(options.id_column) if key in arrays.free]
+    else:
+        found = [stored] if (stored := arrays.find(ID_KEYS)) else []
+    loaded = {each.key: each.load() for each in found if options.join and each.shape == (len(sheet.frame),)}
+    columns = {key: list(map(_text, ids)) if ids.dtype.kind == "S" else ids for key, ids in loaded.items()}
+    return replace(sheet, ids=pd.DataFrame(columns)) if columns else sheet

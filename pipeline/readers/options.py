@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 Columns = list[str | int] | str | int  # names, patterns such as z*, or positions from 0
 
+AS_FACTORS = "If this file holds the factors of another, write: score LATENTS --factors FACTORS"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -16,7 +18,7 @@ class ReadOptions:
     observation_key: str | None = None
     latent_columns: Columns | None = None
     factor_columns: Columns | None = None
-    id_column: str | None = None
+    id_column: list[str] | str | None = None
     join: bool = True
     transpose: Literal["latents", "factors", "both", "neither"] | None = None
     decimal: Literal["point", "comma"] | None = None
@@ -34,5 +36,5 @@ class ReadOptions:
         return self.transpose in (role, "both")
 
 
-def listed(columns: Columns | None) -> list[Any]:
+def listed(columns: Columns | list[str] | None) -> list[Any]:
     return [] if columns is None else columns if isinstance(columns, list) else [columns]

@@ -9,30 +9,45 @@ from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.core.representation import TRANSPOSED_RATIO
 from pipeline.core.wording import counted
-from pipeline.readers.ids import join, unmatched
+from pipeline.readers.ids import Join, is_default_index, join, unmatched, with_compound_id
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sheet import Sheet, shown
 
 BY_ORDER = "Name the right ids with world.id_column, or pair rows by their order with world.join=false."
 
 
-def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, list[str]]:
-    """For each row, the position of its factors or -1; and remarks on how they were paired."""
+def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, list[str], list[str]]:
+    """For each row, the position of its factors or -1; then remarks and warnings on how they were paired."""
+    rows, factors = with_compound_id(rows, factors)
     joined = join(rows, factors, BY_ORDER) if options.factors and options.join else None
     if joined is None:
         _check_counts(rows, factors)
         remarks = ["Rows are paired by their order, not by ids."] if options.factors else []
-        return np.arange(len(rows.frame)), remarks
+        return np.arange(len(rows.frame)), remarks, []
     if (joined.partners < 0).any() and not options.drop_missing:
         raise InputError(
             f"{unmatched(rows, factors, joined)} Drop them with world.drop_missing=true. {BY_ORDER}"
         )
     remarks = [f"Rows are joined on: {shown(dict.fromkeys([joined.latent_id, joined.factor_id]))}."]
+    warnings = []
     if (np.diff(joined.partners[joined.partners >= 0]) < 0).any():
         remarks.append("That reorders the factors. If they were in the right order, set world.join=false.")
+        warnings = _doubtful_join(rows, factors, joined)
     if spare := len(factors.frame) - int((joined.partners >= 0).sum()):
         remarks.append(f"Left out {counted(spare, 'row')} that only {factors.source} has.")
-    return joined.partners, remarks
+    return joined.partners, remarks, warnings
+
+
+def _doubtful_join(rows: Sheet, factors: Sheet, joined: Join) -> list[str]:
+    """Latents computed from a shuffled table, and saved with a fresh index, pair by order instead."""
+    sides = [(rows, joined.latent_id, factors), (factors, joined.factor_id, rows)]
+    return [
+        f"{sheet.source} has only unnamed row numbers, and {other.source} has them in another order. Rows "
+        "were joined on them, which is wrong if the files already match row for row: then set "
+        "world.join=false."
+        for sheet, name, other in sides
+        if is_default_index(sheet, name) and len(sheet.frame) == len(other.frame)
+    ]
 
 
 def with_blank_rows(rows: Sheet, factors: Sheet) -> tuple[Sheet, Sheet]:

@@ -1,5 +1,6 @@
 """Named columns from any format, which remember where each row came from."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from pipeline.core.errors import unknown_name
 from pipeline.readers.options import Columns, listed
 
 NAMELESS = "column "  # followed by its number, for a column that has no header
+WRITTEN_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|")  # as pandas and R name theirs
 MOST_NAMES_SHOWN = 8
 
 
@@ -48,7 +50,7 @@ class Sheet:
     def place(self, position: int, column: str | None = None) -> str:
         """Where a row or a cell is, for a message."""
         row = f"{self.source}, row {self.frame.index[position]} ({self.counting})"
-        return row if column is None else f"{row}, column '{column}'"
+        return row if column is None else f"{row}, column '{shown([column])}'"
 
 
 def select(names: Sequence[str], columns: Columns | None, option: str) -> list[str]:
@@ -68,5 +70,5 @@ def select(names: Sequence[str], columns: Columns | None, option: str) -> list[s
 
 def shown(names: Iterable[object]) -> str:
     """A list for a message, cut short if long."""
-    words = [str(name) for name in names]
+    words = ["(unnamed)" if WRITTEN_INDEX.fullmatch(str(name)) else str(name) for name in names]
     return ", ".join(words if len(words) <= MOST_NAMES_SHOWN else [*words[:3], "...", words[-1]])

@@ -4,6 +4,7 @@ import numpy as np
 
 from pipeline.core import Factors, Kind
 from pipeline.core.wording import counted
+from pipeline.readers.options import AS_FACTORS
 from pipeline.readers.parts import Parts
 from pipeline.readers.sheet import shown
 
@@ -21,11 +22,15 @@ def describe(path: str, parts: Parts) -> list[str]:
     if factors:
         lines.append(f"{counted(len(factors.names), 'factor')} from {factors.source}.")
     else:
-        lines.append("No factors. Give them with world.factors, world.factor_key or world.factor_columns.")
+        lines.append(
+            "No factors. Give them with --factors FILE (world.factors), world.factor_key or "
+            "world.factor_columns."
+        )
+        lines.append(AS_FACTORS)
     if ids := dict.fromkeys(name for sheet in sheets for name in sheet.ids):
         lines.append(f"Ids, which are not scored: {shown(ids)}.")
     if parts.unused:
-        lines.append(f"Not used: {shown(parts.unused)}.")
+        lines.append(f"Not used from {path}: {shown(parts.unused)}.")
     return [*lines, *dict.fromkeys(remark for sheet in sheets for remark in sheet.remarks)]
 
 

@@ -14,7 +14,7 @@ from pipeline.core.arrays import Array, blocks
 from pipeline.core.representation import Rows
 from pipeline.core.seeds import stream
 from pipeline.readers.formats import format_of
-from pipeline.readers.options import ReadOptions
+from pipeline.readers.options import AS_FACTORS, ReadOptions
 
 if TYPE_CHECKING:
     from pipeline.readers.dataset import Dataset
@@ -49,7 +49,10 @@ class File(ReadOptions, World):
             self._inputs(data, encoder.reads)
         lines = ["\n  ".join(data.lines)]
         if encoder.reads is Reads.FACTORS:
-            lines.append("The encoder makes its own latents from the file's factors, scaled to [0, 1].")
+            lines.append(
+                "Synthetic encoders, such as rotated, ignore any stored latents and make their own from the "
+                "file's factors, scaled to [0, 1]."
+            )
         return lines
 
     def represent(self, encoder: Encoder, samples: int, seed: int) -> Representation:
@@ -89,7 +92,9 @@ class File(ReadOptions, World):
         choice = (
             f" Choose among {', '.join(data.unknown)} with world.{role}_key=NAME." if data.unknown else ""
         )
-        raise InputError(f"{self.path} holds factors, but no {role}s under a usual name.{choice}")
+        raise InputError(
+            f"{self.path} holds factors, but no {role}s under a usual name.{choice} {AS_FACTORS}"
+        )
 
     def _encoded(self, data: "Dataset", encoder: Encoder, seed: int, member: int = 0) -> Representation:
         inputs = self._inputs(data, encoder.reads)
@@ -109,7 +114,10 @@ class File(ReadOptions, World):
         for path in self.peers or ():
             peer = replace(self, path=path, peers=None)
             if not _same_rows(data, other := peer._read()):
-                raise NotApplicable(f"needs the same rows in the same order, and those of {path} differ")
+                raise NotApplicable(
+                    f"needs the same rows in the same order, and those of {path} differ; "
+                    "save every file with the same rows, sorted by their ids"
+                )
             others.append(peer._encoded(other, encoder, seed))
         return others
 

@@ -82,6 +82,7 @@ class TestWithoutReports:
         rows = [row for row in cli.rows("x") if row["score"] == "udr"]
         assert [row["status"] for row in rows] == ["skipped"] * 2
         assert "same rows in the same order" in rows[0]["reason"]
+        assert "sorted by their ids" in rows[0]["reason"]
 
     def test_latents_alone_get_the_metrics_that_need_no_factors(self, cli):
         LATENTS.to_csv("z.csv")
@@ -131,10 +132,17 @@ class TestWithoutReports:
         (["--model", "a.npz", "a.npz"], "--model takes a name"),
         (["--model", "x", "a.npz", "--model", "y", "a.npz"], "seed of both x and y"),
         (["a.npz", "world.path=b.npz"], "Write the path alone"),
+        (["a.npz", "--name", "a", "name=b"], "Give only one"),
+        (["a.npz", "-cd", "nowhere"], "nowhere"),
+        (["factors.npz"], "--factors"),
+        (["a.npz", "f.csv"], "--factors"),
+        (["runs"], "Subfolders are not searched"),
     ],
 )
 def test_bad_input_stops_before_any_work(cli, arguments, cause):
     save_models("a.npz")
+    Path("runs/first").mkdir(parents=True)
+    FACTORS.to_csv("f.csv")
     np.save("short.npy", F[:50])
     np.savez("transposed.npz", latents=Z.T, factors=F)
     np.savez("factors.npz", factors=F)

@@ -33,7 +33,7 @@ def test_usual_keys(keys):
     np.savez("model.npz", **dict(zip(keys, (Z, F), strict=True)), loss=np.ones(3))
     data = read("model.npz")
     assert_clean(data)
-    assert "Not used: loss." in data.lines
+    assert any(line.startswith("Not used from ") and line.endswith(": loss.") for line in data.lines)
 
 
 @pytest.mark.parametrize("latents", [Z, np.asfortranarray(Z), Z.astype(">f8"), Z[:, :, None, None]])

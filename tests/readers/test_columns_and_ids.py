@@ -118,7 +118,7 @@ def test_a_stray_column_beside_the_latents_is_never_scored_as_one():
     assert "loss" in refusal("z.csv", "f.csv")
     assert_clean(read("z.csv", "f.csv", latent_columns="z*"))
     LATENTS.assign(remarks="fine").to_csv("z.csv")
-    assert "Not used: remarks." in read("z.csv", "f.csv").lines
+    assert "Not used from z.csv: remarks." in read("z.csv", "f.csv").lines
 
 
 def test_logvar_columns_give_the_kl_and_are_not_factors():
@@ -194,3 +194,57 @@ def test_an_id_that_repeats_is_a_factor_unless_the_latents_have_it_too():
     assert read("both.csv").factors.names == read("z.csv", "f.csv").factors.names == (*FACTORS, "id")
     LATENTS.assign(id=people).to_csv("z.csv")
     assert_clean(read("z.csv", "f.csv"))
+
+
+LEVELS = pd.MultiIndex.from_product([range(6), range(10)], names=["video", "frame"])
+
+
+@pytest.mark.parametrize("order", [np.arange(ROWS), ORDER])
+def test_a_multi_index_in_a_text_table_is_never_scored(order):
+    LATENTS.set_axis(LEVELS).to_csv("z.csv")
+    FACTORS.set_axis(LEVELS).iloc[order].to_csv("f.csv")
+    assert "world.id_column=['video', 'frame']" in refusal("z.csv", "f.csv")
+    assert "world.id_column" in refusal("z.csv", "f.csv", latent_columns="z*")
+    assert_clean(read("z.csv", "f.csv", id_column=["video", "frame"]))
+    np.savez("z.npz", z=Z, video=np.arange(ROWS) // 10, frame=np.arange(ROWS) % 10)
+    assert_clean(read("z.npz", "f.csv", id_column=["video", "frame"]))
+
+
+@pytest.mark.parametrize(
+    ("form", "names"), [("parquet", LEVELS.names), ("parquet", [None, None]), ("csv", [None, None])]
+)
+@pytest.mark.parametrize("order", [ORDER, np.arange(ROWS).reshape(6, 10)[:, ::-1].ravel()])
+def test_a_multi_index_is_joined_on_all_its_levels(form, names, order):
+    SAVERS[form](LATENTS.set_axis(LEVELS.set_names(names)), f"z.{form}")
+    SAVERS[form](FACTORS.set_axis(LEVELS.set_names(names)).iloc[order], f"f.{form}")
+    assert_clean(read(f"z.{form}", f"f.{form}"))
+
+
+def test_a_grid_of_factors_in_both_files_is_not_taken_for_ids():
+    grid = LEVELS.to_frame(index=False)
+    LATENTS.join(grid).to_csv("z.csv", index=False)
+    grid.to_csv("f.csv", index=False)
+    assert read("z.csv", "f.csv").factors.names == ("video", "frame")
+
+
+@pytest.mark.parametrize(("label", "warned"), [(None, True), ("id", False), ("index", False)])
+def test_a_join_on_unnamed_row_numbers_is_warned_of(label, warned):
+    LATENTS.to_csv("z.csv", index_label=label)
+    FACTORS.iloc[ORDER].to_csv("f.csv", index_label=label)
+    data = read("z.csv", "f.csv")
+    assert_clean(data)
+    assert any("world.join=false" in warning for warning in data.warnings) == warned
+    assert f"Rows are joined on: {label or '(unnamed)'}." in data.lines
+
+
+@pytest.mark.parametrize(
+    ("values", "warning"),
+    [
+        (["unknown"] * 3 + [1, 2, 3] * 19, "column 'size' holds 'unknown' among numbers"),
+        ([f"{number // 2} mm" for number in range(ROWS)], "30 unordered classes in only 60 rows"),
+    ],
+)
+def test_measurements_that_become_classes_are_warned_of(values, warning):
+    BOTH.assign(size=values).to_csv("both.csv")
+    assert warning in " ".join(read("both.csv").warnings)
+    assert not read("both.csv", categorical="size").warnings

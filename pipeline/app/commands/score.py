@@ -38,12 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("NAME", "FILE"),
         help="files that are training seeds of one model; repeat it for each model",
     )
-    parser.add_argument("--config-dir", metavar="FOLDER", help="your own config folder")
+    parser.add_argument("-cd", "--config-dir", metavar="FOLDER", help="your own config folder")
     parser.add_argument("-m", "--multirun", action="store_true", help="with nothing swept, seeds 0 to 4")
 
 
 def run(args: argparse.Namespace) -> int:
     models, overrides = _files_and_overrides(args)
+    if args.name is not None and any(word.lstrip("+").startswith("name=") for word in overrides):
+        raise InputError("--name and name= both name the results folder. Give only one.")
     shared = {} if args.factors is None else {"world.factors": args.factors}
     grids: list[dict[str, Any]] = [
         {"world.path": path, **shared, **({} if model is None else {"world.model": model})}
@@ -108,7 +110,10 @@ def _expanded(word: str, factors: str | None) -> list[str]:
         and not (factors and path.resolve() == Path(factors).resolve())
     ]
     if not files:
-        raise InputError(f"The folder {word} has no files that end in any of: {', '.join(FORMATS)}.")
+        raise InputError(
+            f"The folder {word} has no files that end in any of: {', '.join(FORMATS)}. "
+            f"Subfolders are not searched; name their files, as in {Path(word, '*', '*.npz')}."
+        )
     return files
 
 
