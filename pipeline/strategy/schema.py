@@ -66,6 +66,11 @@ class ForcedRecord(Record):
 
 def as_record(entry: Any) -> ObservedRecord | ForcedRecord:
     kind = entry.get("kind") if isinstance(entry, Mapping) else None
+    if kind is None and isinstance(entry, Mapping) and "output" in entry and "strategies" not in entry:
+        raise InputError(
+            "this is a model's raw output, not a record. Label the outputs first: "
+            "python -m pipeline check OUTPUTS records.jsonl"
+        )
     if isinstance(kind, str) and kind == "forced":
         return validated(ForcedRecord, entry)
     return validated(ObservedRecord, entry)

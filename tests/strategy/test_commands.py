@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline import evaluate_strategies
 from pipeline.strategy.families import parse_problem
 from pipeline.strategy.problem import STRATEGIES
 
@@ -121,3 +122,23 @@ def test_the_experiment_tabulates_every_model_against_its_diagnosis(cli):
     table = Path("outputs/strategies/report/table.md").read_text().splitlines()
     [row] = [line for line in table if line.startswith("| deaf-generator")]
     assert "generator_mismatch" in row
+
+
+def test_raw_outputs_are_sent_to_the_checker(cli):
+    write("outputs.jsonl", [OUTPUT | {"latent": 0}])
+    assert "python -m pipeline check" in cli("score", "outputs.jsonl").err
+
+
+def test_outputs_that_are_all_invalid_are_not_called_absent(cli):
+    write("outputs.jsonl", [OUTPUT | {"output": "683", "posterior": [1, 0]}])
+    checked = cli("check", "outputs.jsonl").out
+    assert "No output follows a strategy" in checked and "Score them" not in checked
+    assert "that follow a strategy" in evaluate_strategies(read("records.jsonl")).skipped["align_task"]
+
+
+def test_one_family_is_not_called_every_family():
+    forced = {"kind": "forced", "family": "sums", "instance": 1}
+    report = evaluate_strategies(
+        [forced | {"latent": latent, "strategies": [name]} for latent, name in enumerate("ab")]
+    )
+    assert "of the one family" in " ".join(report.notes)

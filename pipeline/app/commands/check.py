@@ -41,7 +41,10 @@ def run(args: argparse.Namespace) -> int:
     write_json_lines({args.records: (record for _, record in numbered)}, replace=args.force)
     for line in _summary(numbered):
         print(line)
-    print(f"Score them with: python -m pipeline score {shlex.quote(str(args.records))}")
+    if any(record["strategies"] for _, record in numbered):
+        print(f"Score them with: python -m pipeline score {shlex.quote(str(args.records))}")
+    else:
+        print("No output follows a strategy, so scores would say nothing. Compare the two formats above.")
     return 0
 
 

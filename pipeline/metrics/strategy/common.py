@@ -17,7 +17,7 @@ from pipeline.strategy.matching import match
 
 NEEDS = (Need.STRATEGIES,)
 REFERENCE = "Defined here; docs/strategy-task.md has the formulas."
-NO_OBSERVED = "needs observed records, and there are none"
+NO_OBSERVED = "needs observed records that follow a strategy, and there are none"
 NO_FORCED = "needs forced records, and there are none"
 LEAST_VARIANCE = 1e-12
 

@@ -22,13 +22,15 @@ SENTENCES = {
     "prompt_sensitive": "The strategy that a latent stands for changes with the wording of the prompt.",
     "oversplit": "Each latent means one strategy, but a strategy is spread over several latents.",
     "predictive_unstable": "Latents tell strategies apart on each prompt, but their meaning then changes.",
-    "undetermined": "Forcing the latents misses some strategies, and it takes observed records to say why.",
+    "undetermined": "Forcing the latents misses some strategies, and no valid observed record says why.",
     "task_agnostic": "The latent follows the prompt, and ignores which strategy the solution uses.",
     "overcompressed": "Each strategy stays on one latent, but several strategies share that latent.",
     "generator_mismatch": "The posterior reads the strategy, but forcing a latent does not produce it.",
     "uninformative": "The latents say little more about the strategy than chance would.",
     "mixed": "The latents do not identify the strategies, and no single known failure explains it.",
 }
+
+ONE_FAMILY = "Each latent means the same strategy on every prompt of the one family."
 
 
 @metric(
@@ -89,7 +91,7 @@ def diagnosis(
     return Result(
         labels={"level": level, "failure": failure},
         artifacts={"example_traces": _examples(records)} if records.examples else {},
-        notes=[SENTENCES[failure]],
+        notes=[ONE_FAMILY if failure == "none" and _has_one_family(records) else SENTENCES[failure]],
         warnings=_caveats(records, score, level, bars.get(level, {})),
     )
 
@@ -111,11 +113,15 @@ def _passes(score: defaultdict[str, float], least: dict[str, float]) -> bool:
     return bool(defined) and all(score[name] >= least[name] for name in defined)
 
 
+def _has_one_family(records: Records) -> bool:
+    return len({*records.observed.family.tolist(), *records.forced.family.tolist()}) == 1
+
+
 def _caveats(
     records: Records, score: defaultdict[str, float], level: str, least: dict[str, float]
 ) -> list[str]:
     caveats = []
-    if level == "global" and len({*records.observed.family.tolist(), *records.forced.family.tolist()}) == 1:
+    if level == "global" and _has_one_family(records):
         caveats.append("With one family, the level 'global' says no more than 'problem'.")
     if untested := [name for name in least if math.isnan(score[name])]:
         caveats.append(f"The level '{level}' was reached without {' or '.join(untested)} (undefined here).")

@@ -42,7 +42,7 @@ def router(ctx: Context) -> Result:
     records = records_of(ctx)
     has_router = records.observed.router.any(axis=1)
     if not has_router.any():
-        return all_skipped(SCORES, "needs observed records with a router, and there are none")
+        return all_skipped(SCORES, "needs observed records with a strategy and a router, and there are none")
     traces = records.observed if has_router.all() else records.observed.take(np.flatnonzero(has_router))
     routed = Assignment(records, traces, traces.router)
     aligned = routed.by_family(routed.tables)
