@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from pipeline.app.console import say
 
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """The operating system releases the lock if this process dies."""
+    from filelock import FileLock, Timeout  # slow to load, and --help has no use for it
+
     lock = FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)

@@ -5,13 +5,21 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+
+@cache  # counting reads several files, a tenth of the cost of a MIG
+def all_cores() -> int:
+    """The cores that this process may use, within any container's or scheduler's limit."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def thread_map(function: Callable[[Item], Value], items: Iterable[Item], threads: int) -> list[Value]:

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
-
-from joblib import cpu_count
 
 from pipeline.core import Context, Factors, InputError, Metric, Representation
 from pipeline.core.errors import unknown_name
 from pipeline.core.options import Count, Seed, checked_options
+from pipeline.core.threads import all_cores
 from pipeline.evaluation.protocols import resolve_options
 from pipeline.evaluation.report import Report
 from pipeline.evaluation.run import run_requests
 from pipeline.evaluation.scoring import Request, check_requests
 from pipeline.metrics import DEFAULT_METRICS, bundles, catalogue
-
-_cores = cache(cpu_count)  # counting them reads several files, a tenth of the cost of a MIG
 
 MetricName = str | Metric
 MetricList = MetricName | Iterable[MetricName] | Mapping[Any, Mapping[str, Any] | None]
@@ -75,7 +71,7 @@ def evaluate(
         latents, factors, warnings = paired_frames(latents, factors)
     named = None if factors is None else Factors.of(factors, factor_names, factor_kinds)
     data = Representation.of(latents, named, warnings=tuple(warnings))
-    ctx = Context(data, seed=settings.seed, shuffle=settings.shuffle, threads=settings.workers or _cores())
+    ctx = Context(data, seed=settings.seed, shuffle=settings.shuffle, threads=settings.workers or all_cores())
     return run_requests(ctx, requests, calibrate=settings.calibrate)
 
 

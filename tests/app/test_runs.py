@@ -171,4 +171,4 @@ def test_quick_commands_load_no_heavy_package(tmp_path, line):
         [sys.executable, "-c", code, *line], cwd=tmp_path, capture_output=True, check=True
     )
     loaded = set(output.stdout.decode().splitlines()[-1].split())
-    assert not loaded & {"mlflow", "numba", "sklearn", "scipy", "pandas", "matplotlib"}
+    assert not loaded & {"mlflow", "numba", "sklearn", "scipy", "pandas", "matplotlib", "filelock"}

@@ -7,14 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from joblib import cpu_count
-
 from pipeline.app import provenance
 from pipeline.app.building import allow_imports_from, build_requests
 from pipeline.app.console import say, with_progress
 from pipeline.app.engine.local import run_here, run_on_workers
 from pipeline.app.engine.worker import Job
 from pipeline.core.errors import InputError
+from pipeline.core.threads import all_cores
 from pipeline.core.wording import counted
 from pipeline.evaluation.report import ScoreRow
 from pipeline.store.manifest import Manifest
@@ -27,15 +26,16 @@ MOST_DIFFERENCES = 100
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the results folder, outputs/NAME")
     parser.add_argument("--tolerance", type=float, default=ROUNDING, help="absolute (default: %(default)s)")
-    parser.add_argument("--workers", type=int, default=cpu_count(), help="cores to use (default: all)")
+    parser.add_argument("--workers", type=int, help="cores to use (default: all)")
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.workers < 1 or not args.tolerance >= 0:
+    cores = all_cores() if args.workers is None else args.workers
+    if cores < 1 or not args.tolerance >= 0:
         raise InputError("--workers must be at least 1, and --tolerance at least 0.")
     results = read_results(results_folder(args.name))
     _check_available(results.manifest)
-    differences = list(_differences(results, _recomputed(results.manifest, args.workers), args.tolerance))
+    differences = list(_differences(results, _recomputed(results.manifest, cores), args.tolerance))
     changes = list(_changes(results.manifest))
     for line in differences[:MOST_DIFFERENCES]:
         say(line)

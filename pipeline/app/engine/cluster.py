@@ -10,7 +10,6 @@ from pathlib import Path
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from joblib import Parallel, delayed, parallel_config
 from omegaconf import DictConfig, OmegaConf
 
 from pipeline.app.engine.local import Stream
@@ -78,6 +77,7 @@ def _note_problems(launch: Callable[[], list[str]], problems: list[str]) -> None
 
 def _launch_on_dask(shards: Sequence[Path], plan: Plan) -> list[str]:
     from distributed import Client
+    from joblib import Parallel, delayed, parallel_config
 
     address = plan.hydra_config.hydra.launcher.address
     with Client(address, timeout=DASK_CONNECT_SECONDS), parallel_config(backend="dask"):

@@ -10,8 +10,6 @@ from collections.abc import Generator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
-from joblib import Parallel, delayed, parallel_config
-
 from pipeline.app.engine.worker import Job, run_job
 from pipeline.store.cells import CellResult, clear_unfinished
 
@@ -51,6 +49,8 @@ def run_on_workers(jobs: Sequence[Job], cores: int) -> Stream:
 
 
 def _parallel(jobs: Sequence[Job], cores: int) -> Stream:
+    from joblib import Parallel, delayed, parallel_config
+
     workers = min(cores, len(jobs))
     # joblib runs n_jobs=1 in this process, which a crash would take down; so two workers take turns.
     dispatch = {"pre_dispatch": 1, "batch_size": 1} if workers == 1 else {}

@@ -6,7 +6,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from joblib import cpu_count
 from omegaconf import DictConfig
 
 from pipeline.app import provenance
@@ -17,6 +16,7 @@ from pipeline.app.planning.grid import Grid
 from pipeline.app.planning.settings import RunSettings
 from pipeline.core.errors import InputError
 from pipeline.core.options import parameters
+from pipeline.core.threads import all_cores
 from pipeline.store.manifest import Manifest
 from pipeline.store.results import OUTPUTS
 
@@ -79,7 +79,7 @@ def _cores(settings: RunSettings, launcher: DictConfig) -> int:
     workers = settings.workers or launcher.get("n_jobs") or -1
     if not isinstance(workers, int) or workers < -1:
         raise InputError(f"hydra.launcher.n_jobs cannot be {workers!r}: it should be at least 1.")
-    return cpu_count() if workers == -1 else workers
+    return all_cores() if workers == -1 else workers
 
 
 def _derived_name(grid: Grid, command: Command) -> str:

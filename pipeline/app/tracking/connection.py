@@ -8,8 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from pipeline.app.tracking.location import SQLITE, sqlite_file, tracking_uri
 from pipeline.store.files import write_atomically
 
@@ -32,6 +30,8 @@ ENVIRONMENT = {
 
 def writer_lock() -> AbstractContextManager[object]:
     """SQLite takes one writer at a time, and gives up on a busy database; this waits instead."""
+    from filelock import FileLock
+
     path = sqlite_file()
     return FileLock(f"{path}.lock", poll_interval=0.005) if path else nullcontext()
 
