@@ -33,7 +33,7 @@ def test_every_folder_has_a_layer():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LEVEL)
 
 
-@pytest.mark.parametrize("part", LEVEL)
+@pytest.mark.parametrize("part", sorted(LEVEL))
 def test_imports_go_one_way(part):
     own = [(file, name[1]) for file, name in imports(part) if name[0] == "pipeline" and name[1] != part]
     assert [(file, other) for file, other in own if LEVEL[other] >= LEVEL[part]] == []
