@@ -28,10 +28,10 @@ DASK_CONNECT_SECONDS = 10
 def check_launcher(plan: Plan) -> None:
     if plan.launcher != "dask":
         return
-    if find_spec("distributed") is None:
-        raise InputError("hydra/launcher=dask needs the `dask` extra: pip install '.[dask]'")
     if OmegaConf.is_missing(plan.hydra_config.hydra.launcher, "address"):
         raise InputError("hydra.launcher.address must be set to the Dask scheduler's address.")
+    if find_spec("distributed") is None:
+        raise InputError("hydra/launcher=dask needs the `dask` extra: pip install '.[dask]'")
 
 
 def run_on_cluster(jobs: Sequence[Job], plan: Plan) -> Stream:
