@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [--data FILE.npz] [--only PART ...]
 
-It needs the `benchmark` extra, 4 GB of memory and a quarter of an hour, half of it scikit-learn's boosting.
-It prints a Markdown table, and exits with 1 if a target is missed.
+It needs the packages that docs/speed.md lists, 4 GB of memory and a quarter of an hour, half of it
+scikit-learn's boosting. It prints a Markdown table, and exits with 1 if a target is missed.
 """
 
 import argparse
