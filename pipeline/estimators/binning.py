@@ -82,13 +82,22 @@ def _edges(low: float, high: float, bins: int) -> Array:
 
 def ranks(values: Array) -> Array:
     """Ranks of a vector counted from 0; tied values share their mean rank."""
-    order = np.argsort(values)
+    order = _increasing_order(values)
     ordered = values[order]
     starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
     lengths = np.diff(starts, append=len(values))
     ranked = np.empty(len(values))
     ranked[order] = np.repeat(starts + (lengths - 1) / 2, lengths)
     return ranked
+
+
+def _increasing_order(values: Array) -> Array:
+    if values.dtype != np.float32:
+        return np.argsort(values)
+    # NumPy sorts 16-bit keys by radix, in linear time, so a float32 is sorted as its two halves.
+    bits = values.view(np.int32)
+    keys = bits ^ ((bits >> 31) & 0x7FFFFFFF)  # a negative float falls as its bits rise
+    return np.lexsort((keys.astype(np.uint16), (keys >> 16).astype(np.int16)))
 
 
 def equal_count(values: Array, bins: int) -> Array:
@@ -127,26 +136,30 @@ def latent_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
     codes = np.empty(latents.shape, np.min_scalar_type(bins - 1), order="F")
 
     large = latents.size >= LEAST_VALUES_TO_COMPILE and latents.flags.c_contiguous and latents.flags.aligned
-    compiled = large and spacing == "width"
-    width = COLUMNS_PER_KERNEL if compiled else COLUMNS_AT_ONCE
+    if large and spacing == "width":
+        _place_compiled(latents, bins, codes, ctx.threads)
+        return codes
 
     def fill(first: int) -> None:
-        targets = codes.T[first : first + width]
-        if compiled:
-            _place_compiled(latents, first, bins, targets)
-            return
-        for column, target in zip(columns(latents[:, first : first + width]), targets, strict=True):
+        group = slice(first, first + COLUMNS_AT_ONCE)
+        for column, target in zip(columns(latents[:, group]), codes.T[group], strict=True):
             target[:] = _CUT[spacing](column, bins)
 
-    thread_map(fill, range(0, latents.shape[1], width), ctx.threads)
+    thread_map(fill, range(0, latents.shape[1], COLUMNS_AT_ONCE), ctx.threads)
     return codes
 
 
-def _place_compiled(latents: Array, first: int, bins: int, targets: Array) -> None:
+def _place_compiled(latents: Array, bins: int, codes: Array, threads: int) -> None:
     from pipeline.estimators.kernels import place, widen
 
-    low, high = np.tile(latents[0, first : first + len(targets)], (2, 1))
-    widen(latents, first, low, high)
+    low, high = np.tile(latents[0], (2, 1))
+    widen(latents, low, high)
     edges = np.array([_edges(*ends, bins) for ends in zip(low.tolist(), high.tolist(), strict=True)])
-    # A cache line of codes high; the spare column keeps the others from falling into one cache set.
-    place(latents, first, edges, np.empty((64, len(targets) + 1)), targets)
+
+    def fill(first: int) -> None:
+        group = slice(first, first + COLUMNS_PER_KERNEL)
+        # A cache line of codes high; the spare column keeps the others from falling into one cache set.
+        tile = np.empty((64, len(edges[group]) + 1), latents.dtype)
+        place(latents, first, edges[group], tile, codes.T[group])
+
+    thread_map(fill, range(0, latents.shape[1], COLUMNS_PER_KERNEL), threads)

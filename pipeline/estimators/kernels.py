@@ -7,10 +7,10 @@ from pipeline.estimators.compiling import kernel
 
 
 @kernel
-def widen(values: Array, first: int, low: Array, high: Array) -> None:
-    """Widens `low` and `high` to the minimum and maximum of the columns from `first` on."""
+def widen(values: Array, low: Array, high: Array) -> None:
+    """Widens `low` and `high` to the minimum and maximum of each column."""
     for row in range(len(values)):
-        line = values[row, first : first + len(low)]
+        line = values[row]
         for column in range(len(line)):
             low[column] = min(low[column], line[column])
             high[column] = max(high[column], line[column])

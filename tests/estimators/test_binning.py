@@ -61,6 +61,16 @@ def test_tied_values_share_a_rank_and_a_bin():
     assert len(set(zip(values, equal_count(values, 8), strict=True))) == len(set(values))
 
 
+def test_single_precision_ranks_hold_for_any_sign_size_and_stride():
+    rng = np.random.default_rng(0)
+    any_bits = rng.integers(2**32, size=5000, dtype=np.uint32).view(np.float32)
+    neighbours = (1 + rng.integers(100, size=500) * 2.0**-23) * rng.choice([-1, 1], 500)
+    values = np.r_[any_bits[np.isfinite(any_bits)], neighbours, [0.0, -0.0] * 4].astype(np.float32)
+    rng.shuffle(values)
+    for vector in (values, values[::-2]):
+        assert np.array_equal(ranks(vector) + 1, rankdata(vector))
+
+
 def test_equal_count_bins_are_equal_and_keep_a_rare_value_apart():
     assert np.bincount(equal_count(np.random.default_rng(0).pareto(1, 240), 24)).tolist() == [10] * 24
     assert len(set(equal_count(np.arange(100) > 0, 24))) == 2
