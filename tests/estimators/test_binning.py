@@ -48,11 +48,13 @@ def test_constant_and_overflowing_ranges(compiled, monkeypatch):
     assert latent_codes(Context(Representation.of(values)), 4).T.tolist() == [[0, 0, 0, 0], [0, 1, 2, 3]]
 
 
-def test_single_precision_is_binned_as_its_exact_values():
-    values = (np.arange(3000).reshape(-1, 3) % 11 / 10).astype(np.float32)
-    assert np.array_equal(
-        equal_width(values, 10).T, [binned(column, 10) for column in values.T.astype(float)]
-    )
+@pytest.mark.parametrize("compiled", [False, True])
+def test_single_precision_is_binned_as_its_exact_values(compiled, monkeypatch):
+    monkeypatch.setattr(binning, "LEAST_VALUES_TO_COMPILE", 0 if compiled else np.inf)
+    values = ((np.arange(3000).reshape(-1, 3) % 11 / 10 - [0, 0.3, 0.5]) * [1, 7, 6e38]).astype(np.float32)
+    exact = [binned(column, 10) for column in values.T.astype(float)]
+    assert np.array_equal(latent_codes(Context(Representation.of(values)), 10).T, exact)
+    assert np.array_equal(equal_width(values, 10).T, exact)
 
 
 def test_tied_values_share_a_rank_and_a_bin():
