@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -172,3 +173,22 @@ def test_quick_commands_load_no_heavy_package(tmp_path, line):
     )
     loaded = set(output.stdout.decode().splitlines()[-1].split())
     assert not loaded & {"mlflow", "numba", "sklearn", "scipy", "pandas", "matplotlib", "filelock"}
+
+
+@pytest.mark.slow
+def test_an_ascii_locale_still_scores_and_reports(tmp_path):
+    values = np.random.default_rng(0).random((200, 2))
+    np.savez(tmp_path / "a.npz", latents=values, factors=values, factor_names=["größe", "角度"])
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    ascii_only.pop("MLFLOW_TRACKING_URI", None)
+    for words in (
+        ["score", "a.npz", "--name", "a", "metric=mig"],
+        ["report", "a"],
+        ["verify", "a"],
+        ["list"],
+    ):
+        command = [sys.executable, "-m", "pipeline", *words]
+        done = subprocess.run(command, cwd=tmp_path, env=ascii_only, capture_output=True, text=True)
+        assert (done.returncode, "codec" in done.stderr) == (0, False), done.stderr
+    (per_factor,) = tmp_path.glob("outputs/a/cells/*/per_factor.csv")
+    assert read_table(per_factor.parent, "per_factor").rows == ["größe", "角度"]
