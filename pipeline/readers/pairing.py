@@ -18,8 +18,10 @@ BY_ORDER = "Name the right ids with world.id_column, or pair rows by their order
 
 def partners(rows: Sheet, factors: Sheet, options: ReadOptions) -> tuple[Array, list[str], list[str]]:
     """For each row, the position of its factors or -1; then remarks and warnings on how they were paired."""
-    rows, factors = with_compound_id(rows, factors)
-    joined = join(rows, factors, BY_ORDER) if options.factors and options.join else None
+    joined = None
+    if options.factors and options.join:
+        rows, factors = with_compound_id(rows, factors)
+        joined = join(rows, factors, BY_ORDER)
     if joined is None:
         _check_counts(rows, factors)
         remarks = ["Rows are paired by their order, not by ids."] if options.factors else []

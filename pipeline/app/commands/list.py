@@ -26,10 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     composer = Composer(args.config_dir)
+    options = composer.options("metric")
     metrics = {
         name: find_metric(name, section)
-        for option in composer.options("metric")
-        if args.name in (None, option) or args.name not in composer.options("metric")
+        for option in ([args.name] if args.name in options else options)
         for name, section in composer.own("metric", option).items()
     }
     if args.name:
