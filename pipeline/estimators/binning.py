@@ -140,12 +140,12 @@ def latent_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
         _place_compiled(latents, bins, codes, ctx.threads)
         return codes
 
-    def fill(first: int) -> None:
-        group = slice(first, first + COLUMNS_AT_ONCE)
-        for column, target in zip(columns(latents[:, group]), codes.T[group], strict=True):
+    def fill(groups: tuple[Array, Array]) -> None:
+        values, targets = groups
+        for column, target in zip(transposed(values), targets.T, strict=True):
             target[:] = _CUT[spacing](column, bins)
 
-    thread_map(fill, range(0, latents.shape[1], COLUMNS_AT_ONCE), ctx.threads)
+    thread_map(fill, zip(column_groups(latents), column_groups(codes), strict=True), ctx.threads)
     return codes
 
 

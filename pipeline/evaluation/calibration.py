@@ -10,12 +10,11 @@ import numpy as np
 from pipeline.core import Context, Need, NotApplicable, Score
 from pipeline.evaluation import replicates
 from pipeline.evaluation.report import Calibration
-from pipeline.evaluation.scoring import Request, run_metric
+from pipeline.evaluation.scoring import ROUNDING, Request, run_metric
 
 CONFIDENCE = 0.95
 LEAST_DEFINED_SHARE = 0.75  # of the replicates; a few that happen to be defined would be no fair sample
 MOST_VALUES_TO_REPEAT_OFTEN = 2**24
-ROUNDING = 1e-9  # a score this far outside its range has not left it
 
 
 @dataclass(frozen=True)

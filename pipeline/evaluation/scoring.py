@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.core import Context, InputError, Metric, Need, NotApplicable, Result, Score
 
-ROUNDING = 1e-9
+ROUNDING = 1e-9  # a score this far outside its range has not left it
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 import pipeline
 from pipeline.store.cells import read_table
 from tests.app.plugins import calls, write_plugins
+from tests.faults import processes
 
 COLUMNS = ["metric", "score", "value", "label", "status", "reason", "chance", "ideal", "low", "high"]
 
@@ -179,16 +179,14 @@ def test_quick_commands_load_no_heavy_package(tmp_path, line):
 def test_an_ascii_locale_still_scores_and_reports(tmp_path):
     values = np.random.default_rng(0).random((200, 2))
     np.savez(tmp_path / "a.npz", latents=values, factors=values, factor_names=["größe", "角度"])
-    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    ascii_only.pop("MLFLOW_TRACKING_URI", None)
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     for words in (
         ["score", "a.npz", "--name", "a", "metric=mig"],
         ["report", "a"],
         ["verify", "a"],
         ["list"],
     ):
-        command = [sys.executable, "-m", "pipeline", *words]
-        done = subprocess.run(command, cwd=tmp_path, env=ascii_only, capture_output=True, text=True)
-        assert (done.returncode, "codec" in done.stderr) == (0, False), done.stderr
+        code, output = processes.run(tmp_path, *words, env=ascii_only)
+        assert (code, "codec" in output) == (0, False), output
     (per_factor,) = tmp_path.glob("outputs/a/cells/*/per_factor.csv")
     assert read_table(per_factor.parent, "per_factor").rows == ["größe", "角度"]
