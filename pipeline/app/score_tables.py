@@ -75,9 +75,11 @@ def show_sweep(results: Results) -> None:
     }
     seeds = max(map(len, groups.values()))
     texts = {place: _entry(rows, seeds) for place, rows in groups.items()}
-    legend = [f"mean ± standard deviation over {seeds} seeds"] * (seeds > 1)
-    legend += [CALIBRATION_LEGEND] * any("\n" in text for text in texts.values())
-    say("\n" + ": ".join(filter(None, [scores[0] if len(scores) == 1 else "Scores", "; ".join(legend)])))
+    title = scores[0] if len(scores) == 1 else "Scores"
+    legend = [f"mean ± standard deviation over {seeds} seeds"] if seeds > 1 else []
+    if any("\n" in text for text in texts.values()):
+        legend.append(CALIBRATION_LEGEND)
+    say(f"\n{title}: {'; '.join(legend)}" if legend else f"\n{title}")
     _show_grid(keys, list(found), scores, texts)
     _count_hidden(results)
 
@@ -188,11 +190,12 @@ def _entry(rows: Sequence[ScoreRow], seeds: int) -> str:
         values = [value for row in rows if (value := getattr(row, field)) is not None]
         return f"{statistics.fmean(values):.3f}" if values else "-"
 
-    text = mean("value")
+    text, low, high, chance, ideal = map(mean, ("value", "low", "high", "chance", "ideal"))
     text += f" ± {statistics.stdev(row.value or 0.0 for row in rows):.3f}" if len(rows) > 1 else ""
     text += f" (n={len(rows)})" if len(rows) < seeds else ""
-    text += f"\n[{mean('low')}, {mean('high')}]" if mean("low") != "-" else ""
-    return text + (f"\n{mean('chance')} / {mean('ideal')}" if mean("chance") + mean("ideal") != "--" else "")
+    text += f"\n[{low}, {high}]" if low != "-" else ""
+    text += f"\n{chance} / {ideal}" if chance != "-" or ideal != "-" else ""
+    return text
 
 
 def _rank(replicates: Mapping[object, ScoreRow], heading: str) -> float:

@@ -70,9 +70,10 @@ class Configurer:
                     f"{key} is an option of another {group}. Add {group}={' or '.join(owners)}."
                 )
         keys = [*_keys(config), "experiment"]
-        beside = [known for known in keys if known.rpartition(".")[0] == key.rpartition(".")[0]]
-        if rest and not beside and key.rpartition(".")[0] in keys:
-            return InputError(f"Unknown option '{key}': the yaml of {key.rpartition('.')[0]} lists none.")
+        parent = key.rpartition(".")[0]
+        beside = [known for known in keys if known.rpartition(".")[0] == parent]
+        if rest and not beside and parent in keys:
+            return InputError(f"Unknown option '{key}': the yaml of {parent} lists none.")
         deeper = [known for known in keys if known.endswith(f".{key}")]
         return unknown_name("option", key, deeper or beside or keys)
 

@@ -51,8 +51,9 @@ class RunWriter:
             self.experiment_id, self.artifact_root = opened.experiment_id, Path(opened.artifact_location)
             self.logged = {run.key: run for run in map(Logged.of, self._stored_runs())}
             store = sqlite_file()
-            direct = store and self.artifact_root.is_absolute() and DirectWriter.understands(store)
-            self._direct = DirectWriter(store, self.experiment_id) if store and direct else None
+            self._direct = None
+            if store and self.artifact_root.is_absolute() and DirectWriter.understands(store):
+                self._direct = DirectWriter(store, self.experiment_id)
 
     def write(self, entry: Entry) -> bool:
         """Whether MLflow lacked any of it."""
