@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from scipy.stats import entropy
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
@@ -19,6 +18,8 @@ def boosted_dci(latents: Array, factors: Array) -> Scores:
 
 
 def lightgbm_dci(latents: Array, factors: Array) -> Scores:
+    from lightgbm import LGBMClassifier  # only this recipe needs the benchmark extra
+
     settings = {"n_estimators": 100, "max_depth": 3, "importance_type": "gain", "n_jobs": 1, "verbose": -1}
     return _dci(lambda: LGBMClassifier(**settings), latents, _classes(factors))
 
@@ -34,14 +35,6 @@ def looped_mig(latents: Array, factors: Array, bins: int) -> Scores:
     information = np.sort([[mutual_info_score(factor, code) for factor in classes] for code in codes], axis=0)
     entropies = [mutual_info_score(factor, factor) for factor in classes]
     return {"mig": np.mean((information[-1] - information[-2]) / entropies)}
-
-
-def latte_mig(latents: Array, factors: Array) -> Scores:
-    from latte.functional.disentanglement.mutual_info import (
-        mig,
-    )  # not in the extra, so only this part needs it
-
-    return {"mig": mig(latents, _classes(factors), discrete=True).mean()}
 
 
 def _classes(factors: Array) -> Array:

@@ -6,8 +6,8 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.app.hydra_setup import BUILT_IN
-from pipeline.store.cells import dotted
+from pipeline.results.cells import dotted
+from pipeline.sweep.hydra_setup import BUILT_IN
 
 SCORES = {f"score_{index}": index / 8 for index in range(8)}
 

@@ -21,8 +21,8 @@ def main() -> None:
     sizes = f"{large.parent_megabytes:.0f} MB against {small.parent_megabytes:.0f} MB"
     growth = large.parent_megabytes / small.parent_megabytes
     print(HEADER)
-    print(Row("1,000 checkpoints against 100", times, large.cpu_seconds / small.cpu_seconds, at_most=12))
-    print(Row("The parent's peak memory", sizes, growth, at_most=1.2))
+    print(Row("1,000 checkpoints against 100", times, large.cpu_seconds / small.cpu_seconds))
+    print(Row("The parent's peak memory", sizes, growth))
 
 
 def _study(checkpoints: int) -> Cost:

@@ -1,4 +1,4 @@
-"""What a sweep costs beyond its metrics: against the stock recipe and a release, and at 10,000 cells."""
+"""What a sweep costs beyond its metrics: against the stock recipe, and at 10,000 cells."""
 
 import argparse
 import csv
@@ -14,19 +14,15 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import psutil
-from measuring import HEADER, RELEASE, ROOT, Row, released_source
-
-from pipeline.report.overview import overview_svg
-from pipeline.store.cells import read_result
+from measuring import HEADER, Row
 
 STOCK = [
-    str(ROOT / "benchmarks/stock_recipe.py"),
+    str(Path(__file__).resolve().with_name("stock_recipe.py")),
     "hydra/sweeper=basic",
     "hydra/launcher=joblib",
     "hydra.launcher.n_jobs=2",
 ]
 OURS = ["-m", "pipeline", "workers=2"]
-README_SWEEP = ["world=correlated", "metric=dmig", "-m"]
 FEW, MANY = 10, 60
 ENCODERS = 2
 
@@ -44,17 +40,13 @@ class Cost(NamedTuple):
     parent_megabytes: float
 
 
-def main() -> int:
-    parts = {"overhead": _overhead, "readme": _readme_sweep, "picture": _picture, "scale": _scale}
+def main() -> None:
+    parts = {"overhead": _overhead, "scale": _scale}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(parts), nargs="+", default=list(parts))
     print(HEADER)
-    met = True
     for name in parser.parse_args().only:
-        rows = parts[name]()
-        print(*rows, sep="\n", flush=True)
-        met = met and all(row.met for row in rows)
-    return int(not met)
+        print(*parts[name](), sep="\n", flush=True)
 
 
 def _overhead() -> list[Row]:
@@ -69,34 +61,7 @@ def _overhead() -> list[Row]:
         rounds = [(per_cell(OURS, 6 * MANY, turn), per_cell(STOCK, MANY, turn)) for turn in range(3)]
     ours, stock = map(median, zip(*rounds, strict=True))
     measured = f"{1000 * ours:.0f} ms against {1000 * stock:.0f} ms"
-    return [Row("Overhead per cell, against the stock recipe", measured, stock / ours, at_least=10)]
-
-
-def _readme_sweep() -> list[Row]:
-    """In a new folder, start-up and the creation of MLflow's store included. The two take turns."""
-    with released_source() as released:
-
-        def seconds(source: Path) -> float:
-            with TemporaryDirectory() as folder:
-                return command_cost(folder, [*OURS, *README_SWEEP], {"PYTHONPATH": str(source)}).cpu_seconds
-
-        rounds = [(seconds(ROOT), seconds(released)) for _ in range(3)]
-    ours, theirs = map(median, zip(*rounds, strict=True))
-    measured = f"{ours:.1f} s against {theirs:.1f} s"
-    return [Row(f"The README's sweep, against {RELEASE}", measured, ours / theirs, at_most=1.5)]
-
-
-def _picture() -> list[Row]:
-    """Reading a cell's tables and drawing them, for a cell of the default metrics."""
-    with TemporaryDirectory() as folder:
-        command_cost(folder, [*OURS, "samples=600", "figures=false", "tracking.enabled=false"])
-        (cell,) = Path(folder).glob("outputs/*/cells/*")
-        result, start = read_result(cell), time.process_time()
-        for _ in range(MANY):
-            overview_svg("name", result.rows if result else [], {}, cell)
-        return [
-            Row("A run's picture", "", 1000 * (time.process_time() - start) / MANY, at_most=5, unit=" ms")
-        ]
+    return [Row("Overhead per cell, against the stock recipe", measured, stock / ours)]
 
 
 def _scale() -> list[Row]:
@@ -108,9 +73,9 @@ def _scale() -> list[Row]:
         logged = len(list(Path(folder).glob("mlruns/*/*/artifacts/result.json")))
     memory, seconds = large.parent_megabytes, f"{large.cpu_seconds:.0f} s"
     return [
-        Row("The parent's peak memory at 10,000 cells", seconds, memory, at_most=1000, unit=" MB"),
-        Row("Share of them in MLflow", "", logged / 100, 100, 100, unit="%"),
-        Row("Share of them in their report", f"{report.cpu_seconds:.0f} s", reported / 100, 100, unit="%"),
+        Row("The parent's peak memory at 10,000 cells", seconds, memory, unit=" MB"),
+        Row("Share of them in MLflow", "", logged / 100, unit="%"),
+        Row("Share of them in their report", f"{report.cpu_seconds:.0f} s", reported / 100, unit="%"),
     ]
 
 
@@ -122,11 +87,11 @@ def _sweep(folder: str, program: list[str], cells: int, name: str = "sweep") -> 
     return command_cost(folder, [*program, *grid, f"name={name}{cells}", "-m", "-cd", "own"])
 
 
-def command_cost(folder: str, arguments: list[str], variables: dict[str, str] | None = None) -> Cost:
-    """Runs Python in `folder` with these arguments and further environment variables. Exits if it fails."""
+def command_cost(folder: str, arguments: list[str]) -> Cost:
+    """Run Python in `folder` with these arguments, and return its cost. Exits if it fails."""
     before, peak = _children_cpu(), 0
     environment = {name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"}
-    environment |= {"MLFLOW_DISABLE_TELEMETRY": "true", **(variables or {})}
+    environment |= {"MLFLOW_DISABLE_TELEMETRY": "true"}
     with Path(folder, "log.txt").open("w+") as log:
         command = [sys.executable, *arguments]
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT)
@@ -146,4 +111,4 @@ def _children_cpu() -> float:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -17,9 +17,9 @@ run: {}  # in a study, the fields that describe a file, such as method, seed and
 
 # How the command runs. None of these changes a score.
 name: null  # the results folder, outputs/NAME; by default the experiment, or made from the command
-workers: null  # cores to use; all by default
+workers: null  # cores to use; by default all, or one worker for each GPU
 shards: null  # jobs to split a sweep into on a cluster
-figures: null  # by default a single run draws its figures and a sweep's cells do not
+figures: null  # whether cells draw their matrices; by default only a single one with no report
 roles:  # the keys that reports pool over and draw curves along
   replicate: null  # by default run.seed, or else seed
   step: null  # by default run.step, or the encoder's checkpoint
@@ -48,3 +48,5 @@ report:  # null leaves the choice to the report
   step: last  # each run's checkpoint in the table: last, all, or a step
   pool: null  # keys that only describe a run, such as its id
   differences: false  # show each difference from the best
+  select: null  # a setting, or the step, whose best value stands for each method
+  by: null  # the score that chooses it

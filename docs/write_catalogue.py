@@ -9,13 +9,14 @@ from typing import Any
 
 from pipeline.core import Metric, Need, Score
 from pipeline.core.metric import AFFINE
-from pipeline.evaluation.protocols import resolve_options
 from pipeline.metrics import catalogue
+from pipeline.scoring.protocols import resolve_options
 
 PAGE = Path(__file__).with_name("metrics.md")
 MARKER = "<!-- The rest of this page is written by `python docs/write_catalogue.py`. -->\n"
 
 NEEDS = {Need.SIMULATOR: "a simulated world", Need.DECODER: "a decoder", Need.ENSEMBLE: "several models"}
+SHARED_OPTIONS = ("balanced", "class_numbers", "clip_strays")  # the introduction explains these
 ARROWS = {"higher": "↑", "lower": "↓", None: ""}
 # These families have a page of their own, which holds their formulas.
 OWN_PAGES = {"sparse": "sparse.md", "strategy": "strategy-task.md"}
@@ -27,12 +28,16 @@ def page() -> str:
 
 
 def _lines() -> Iterator[str]:
-    for family, metrics in groupby(catalogue().values(), lambda own: own.compute.__module__.split(".")[2]):
+    for family, metrics in groupby(catalogue().values(), _family):
         yield from ["", f"## {family.replace('_', '-').capitalize()} metrics"]
         if family in OWN_PAGES:
             yield from ["", f"[{OWN_PAGES[family]}]({OWN_PAGES[family]}) defines these scores."]
         for metric in metrics:
             yield from ["", f"### {metric.name}", "", *_entry(metric, with_formula=family not in OWN_PAGES)]
+
+
+def _family(metric: Metric) -> str:
+    return "strategy" if Need.STRATEGIES in metric.needs else metric.compute.__module__.split(".")[2]
 
 
 def _entry(metric: Metric, with_formula: bool) -> Iterator[str]:
@@ -43,8 +48,9 @@ def _entry(metric: Metric, with_formula: bool) -> Iterator[str]:
         yield from [inspect.getdoc(metric.compute) or "", ""]
     ranges = (f"{names} {bounds}" for bounds, names in _grouped(metric.scores, _range).items())
     yield f"- Scores: {'; '.join(ranges)}"
-    if defaults := resolve_options(metric, {}, "default", metric.name):
-        yield f"- Options: {_settings(defaults)}"
+    defaults = resolve_options(metric, {}, "default", metric.name)
+    if particular := {key: value for key, value in defaults.items() if key not in SHARED_OPTIONS}:
+        yield f"- Options: {_settings(particular)}"
     if invariances := _invariances(metric):
         yield f"- Ignores: {invariances}"
     yield f"- Blind spot: {metric.blind_spot}"

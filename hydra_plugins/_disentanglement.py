@@ -18,7 +18,7 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 if TYPE_CHECKING:
-    from pipeline.app.session import Session
+    from pipeline.sweep.session import Session
 
 # Hydra builds plugins from config alone, so the running command reaches them through these.
 config_folders: ContextVar[Sequence[Path]] = ContextVar("config_folders", default=())
@@ -44,7 +44,7 @@ class GridSweeper(Sweeper):
 
     def sweep(self, arguments: list[str]) -> list[Sequence[JobReturn]]:
         assert self.launcher is not None
-        return [self.launcher.launch(session.get().grid(), initial_job_idx=0)]
+        return [self.launcher.launch(session.get().grid, initial_job_idx=0)]
 
 
 class CellLauncher(Launcher):
@@ -54,7 +54,7 @@ class CellLauncher(Launcher):
         """The options are read from the composed config, in which a cluster's launcher may be chosen."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        session.get().attach(hydra_context, task_function, config)
+        session.get().attach(hydra_context, config)
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         return session.get().launch(job_overrides)

@@ -5,12 +5,14 @@ The names here are the whole public surface; the modules beneath may change betw
 
 from pipeline.core import (
     Context,
+    Data,
     Encoder,
     Factors,
     Latents,
     Model,
     Need,
     NotApplicable,
+    Note,
     Reads,
     Result,
     SampledWorld,
@@ -20,23 +22,26 @@ from pipeline.core import (
     metric,
     shared,
 )
-from pipeline.core.components import ViewPairs
-from pipeline.core.stored_encoder import Fit, StoredEncoder
-from pipeline.evaluation.evaluator import Evaluator
-from pipeline.evaluation.library import evaluate
-from pipeline.evaluation.report import Report
-from pipeline.evaluation.strategies import evaluate_strategies
+from pipeline.core.data import ViewPairs
+from pipeline.core.encoder import Fit, StoredEncoder
+from pipeline.scoring.evaluator import Evaluator
+from pipeline.scoring.library import evaluate
+from pipeline.scoring.report import Report
 from pipeline.strategy.checker import check_solution
-from pipeline.strategy.models import StrategyModel, TraceEncoder
+from pipeline.strategy.evaluation import evaluate_strategies
+from pipeline.strategy.models import BatchStrategyModel, StrategyModel
 from pipeline.strategy.problem import Move, Problem
 from pipeline.strategy.prompts import Prompt
 from pipeline.strategy.reading.verdicts import CheckedSolution
+from pipeline.strategy.trace_encoder import TraceEncoder
 from pipeline.training.autoencoder import Vae
 from pipeline.training.torch_encoder import TorchEncoder
 
 __all__ = [
+    "BatchStrategyModel",
     "CheckedSolution",
     "Context",
+    "Data",
     "Encoder",
     "Evaluator",
     "Factors",
@@ -46,6 +51,7 @@ __all__ = [
     "Move",
     "Need",
     "NotApplicable",
+    "Note",
     "Problem",
     "Prompt",
     "Reads",

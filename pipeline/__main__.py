@@ -1,4 +1,4 @@
-from pipeline.app.cli import run
+from pipeline.cli.main import run
 
 if __name__ == "__main__":
     run()

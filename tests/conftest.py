@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.app.cli import main
-from tests.app.mlflow_runs import client
+from pipeline.cli.main import main
+from tests.tracking.mlflow_runs import client
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
@@ -53,7 +53,7 @@ def cli(tmp_path, monkeypatch, capfd):
     for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr("pipeline.app.loaded_code._executed", {})  # an earlier test's files may have changed
+    monkeypatch.setattr("pipeline.sweep.identity._executed", {})  # an earlier test's files may have changed
     yield Cli(capfd, monkeypatch)
     for name, module in list(sys.modules.items()):  # the next test may have a module of the same name
         if str(vars(module).get("__file__")).startswith(str(tmp_path)):
@@ -63,7 +63,13 @@ def cli(tmp_path, monkeypatch, capfd):
 @pytest.fixture
 def no_workers(monkeypatch):
     """Runs cells in this process, since starting a worker costs more than all of a test's cells."""
-    monkeypatch.setattr("pipeline.app.planning.plan.Plan.sequential", True)
+    monkeypatch.setattr("pipeline.sweep.settings.Plan.sequential", True)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Skips the summary figure and the report, since drawing takes most of a small command's time."""
+    monkeypatch.setattr("pipeline.cli.sweeping._write_figures", lambda *arguments: True)
 
 
 @pytest.fixture(scope="session")

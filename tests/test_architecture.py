@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,13 +11,16 @@ LAYERS = [
     {"core"},
     {"estimators"},
     {"training"},
+    {"files"},
+    {"metrics"},
+    {"scoring"},
     {"strategy"},
-    {"readers"},
-    {"worlds", "encoders", "metrics"},
-    {"evaluation"},
-    {"store"},
+    {"worlds", "encoders"},
+    {"results"},
     {"report"},
-    {"app"},
+    {"tracking"},
+    {"sweep"},
+    {"cli"},
 ]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer}
 
@@ -40,6 +44,24 @@ def test_imports_go_one_way(part):
     assert [(file, other) for file, other in own if LEVEL[other] >= LEVEL[part]] == []
 
 
-@pytest.mark.parametrize("part", sorted(set(LEVEL) - {"app"}))
-def test_hydra_and_mlflow_stay_in_the_app(part):
+@pytest.mark.parametrize("part", sorted(set(LEVEL) - {"cli", "sweep", "tracking"}))
+def test_hydra_and_mlflow_stay_in_the_shell(part):
     assert [file for file, name in imports(part) if name[0] in ("hydra", "omegaconf", "mlflow")] == []
+
+
+def test_modules_import_each_other_in_no_circle():
+    """Imports inside functions count. Those for annotations alone do not."""
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {}
+    for module, path in paths.items():
+        tree = ast.parse(path.read_bytes())
+        tree.body = [
+            node for node in tree.body if "TYPE_CHECKING" not in ast.dump(getattr(node, "test", ast.Pass()))
+        ]
+        origins = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+        names = {f"{node.module}.{alias.name}" for node in origins for alias in node.names}
+        graph[module] = (names | {node.module for node in origins}) & paths.keys()
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)  # it raises on a circle

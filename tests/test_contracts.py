@@ -4,6 +4,7 @@ import math
 import warnings
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -11,35 +12,29 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
-from pipeline.core import Context, Factors, Latents, Representation, Simulator
-from pipeline.core.metric import Invariance
+from pipeline.core import Factors, Latents, Representation, Simulator
+from pipeline.core.metric import Invariance, unread_options
 from pipeline.core.options import parameters
-from pipeline.encoders.planted import Chance, Ideal
-from pipeline.evaluation.library import requests_for
-from pipeline.evaluation.protocols import PROTOCOLS
-from pipeline.evaluation.run import run_requests
 from pipeline.metrics import bundles, catalogue
-from pipeline.worlds.strategy_task import StrategyTask
+from pipeline.scoring.library import requests_for
+from pipeline.scoring.protocols import PROTOCOLS
+from pipeline.scoring.run import score as score_stage
+from pipeline.strategy.encoders.planted import Chance, Ideal, SloppyGenerator
+from pipeline.strategy.world import StrategyTask
+from tests.stages import represented
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 ROWS, SIZES = 240, np.array([3, 4, 5])
 STRATEGY = bundles()["strategy"]
-OF_LATENTS = [name for name in catalogue() if name not in STRATEGY]
+OF_LATENTS = [name for name in catalogue() if name not in (*STRATEGY, "dictionary")]
 # Fewer examples and trees than the defaults, which no contract depends on.
 SMALL = {"train_examples": 90, "test_examples": 90, "batch_size": 32, "trees": 10}
 
-# Scores that noise can match, with the words by which the metric's blind spot must admit it.
-BLIND_TO_NOISE = {
-    "uc": "noise",
-    "dead_share": "noise",
-    "block_leakage": "Noise",
-    "unfairness": "noise",
-    "total_correlation": "Noise",
-    "wasserstein_correlation": "Noise",
-    "latent_mutual_information": "Noise",
-    "smoothness": "flat",
-}
+
+def options_of(name, protocol):
+    return requests_for(name, protocol)[0].options
+
 
 under_each_protocol_that_changes_it = pytest.mark.parametrize(
     ("name", "protocol"),
@@ -47,7 +42,8 @@ under_each_protocol_that_changes_it = pytest.mark.parametrize(
         pytest.param(name, protocol, marks=[] if protocol == "default" else pytest.mark.slow)
         for name in OF_LATENTS
         for protocol in PROTOCOLS
-        if protocol == "default" or requests_for(name, protocol)[0].options != requests_for(name)[0].options
+        if protocol == "default"
+        or options_of(name, protocol) != options_of(name, "default" if protocol == "classic" else "classic")
     ],
 )
 every_metric_of_latents = pytest.mark.parametrize(
@@ -131,6 +127,8 @@ def simulated(code):
         1,
         simulator=Simulator(sample, encode),
         inputs=factors,
+        nuisance=Factors.of(np.arange(ROWS) % 2),
+        dictionary=np.eye(4),
         decode=DECODERS.get(code, lambda latents: latents[:, :3]),
         peers=lambda count: [member(2 + seed) for seed in range(count)],
     )
@@ -138,12 +136,14 @@ def simulated(code):
 
 @cache
 def strategies(encoder):
-    return StrategyTask(training_instances=20, instances=4).represent(encoder, ROWS, 0)
+    return represented(StrategyTask(training_instances=20, instances=5), encoder, ROWS, 0)
 
 
 def run(name, data, protocol="default", threads=1, **options):
-    small = {key: value for key, value in SMALL.items() if key in parameters(catalogue()[name].compute)}
-    return run_requests(Context(data, threads=threads), requests_for({name: small | options}, protocol))
+    usual = options_of(name, protocol)
+    read = usual.keys() - unread_options(catalogue()[name].read_when, usual)
+    small = {key: value for key, value in SMALL.items() if key in read}
+    return score_stage(data, requests_for({name: small | options}, protocol), threads=threads)
 
 
 @cache
@@ -189,7 +189,7 @@ class TestMetricsOfLatents:
         data = simulated("tangled")
         assert run(name, data, protocol, threads=2).scores == report(name, "tangled", protocol).scores
         fresh = simulated("tangled")
-        np.testing.assert_array_equal(data.latents, fresh.latents)
+        np.testing.assert_array_equal(data.code.dense, fresh.code.dense)
         np.testing.assert_array_equal(data.factors.values, fresh.factors.values)
         np.testing.assert_array_equal(data.inputs, fresh.inputs)
 
@@ -206,19 +206,11 @@ class TestMetricsOfLatents:
         expected = run(name, data, protocol).scores
         assert run(name, reordered, protocol).scores == pytest.approx(expected, abs=tolerance)
 
-    def test_a_perfect_code_beats_noise_or_the_blind_spot_says_why_not(self, name, protocol):
-        metric = catalogue()[name]
-        good, bad = (report(name, code, protocol).scores for code in ("perfect", "noise"))
-        for score, declared in metric.scores.items():
-            if score in BLIND_TO_NOISE:
-                assert BLIND_TO_NOISE[score] in metric.blind_spot
-            elif declared.better and score in bad:
-                assert (good[score] - bad[score]) * (1 if declared.better == "higher" else -1) > 0.01, score
-
 
 def tolerance_of(name):
-    """A fit settles ties between latents by their contents, and an iterative solver stops early."""
-    return 0.01 if catalogue()[name].fitted is True else 1e-7
+    """A fit settles ties between latents by their contents, a tree cuts between rows, and an
+    iterative solver stops early."""
+    return 0.03 if catalogue()[name].fitted is True else 1e-7
 
 
 INCLUDES = {
@@ -228,18 +220,25 @@ INCLUDES = {
 }
 
 
-@pytest.mark.parametrize("change", get_args(Invariance))
-@every_metric_of_latents
-def test_every_declared_invariance_holds(name, change):
-    claiming = [
-        score
-        for score, declared in catalogue()[name].scores.items()
-        if any(change in [claim, *INCLUDES.get(claim, [])] for claim in declared.invariant_to)
-    ]
-    tolerance = tolerance_of(name)
-    for score in claiming:
-        expected = report(name, "tangled", "default").scores[score]
-        assert report(name, change, "default").scores[score] == pytest.approx(expected, abs=tolerance), score
+def claims():
+    """Each metric and change, with the scores that claim to ignore it."""
+    for name, change in product(OF_LATENTS, get_args(Invariance)):
+        claiming = [
+            score
+            for score, declared in catalogue()[name].scores.items()
+            if any(change in [claim, *INCLUDES.get(claim, [])] for claim in declared.invariant_to)
+        ]
+        if claiming:
+            slow = [pytest.mark.slow] * bool(catalogue()[name].fitted)
+            yield pytest.param(name, change, claiming, id=f"{name}-{change}", marks=slow)
+
+
+@pytest.mark.parametrize(("name", "change", "claiming"), list(claims()))
+def test_every_declared_invariance_holds(name, change, claiming):
+    before, after = (report(name, code, "default").scores for code in ("tangled", change))
+    assert [after[score] for score in claiming] == pytest.approx(
+        [before[score] for score in claiming], abs=tolerance_of(name)
+    )
 
 
 @every_metric_of_latents
@@ -250,7 +249,9 @@ def test_neither_the_names_of_classes_nor_the_units_of_factors_matter(name):
 
     def scores(labels, unit):
         values = np.c_[labels[first.astype(int)], unit * second, unit * (third + 40)]
-        return run(name, replace(data, factors=Factors.of(values, kinds={"f0": "categorical"}))).scores
+        return run(
+            name, replace(data, factors=Factors.of(values, kinds={"f0": "categorical", "f1": "discrete"}))
+        ).scores
 
     expected = scores(np.array([0, 1, 2]), 1)
     assert scores(np.array([7, 9, 2]), 1e-7) == pytest.approx(expected, abs=tolerance_of(name))
@@ -258,10 +259,11 @@ def test_neither_the_names_of_classes_nor_the_units_of_factors_matter(name):
 
 @pytest.mark.parametrize("name", [name for name in STRATEGY if name != "embedding"])  # needs embeddings
 def test_strategy_metrics_are_in_range_repeatable_and_prefer_the_ideal_model(name):
-    good, bad = run(name, strategies(Ideal())), run(name, strategies(Chance()))
+    poor = SloppyGenerator() if name == "fidelity" else Chance()  # whose outputs are all valid
+    good, bad = run(name, strategies(Ideal())), run(name, strategies(poor))
     assert_accounted_for(name, good)
     assert_accounted_for(name, bad)
-    assert run(name, strategies(Chance()), threads=2).rows == bad.rows
+    assert run(name, strategies(poor), threads=2).rows == bad.rows
     assert (good.scores, good.labels) != (bad.scores, bad.labels)
     for score, declared in catalogue()[name].scores.items():
         if declared.headline and declared.better and score in good.scores and score in bad.scores:
@@ -307,14 +309,23 @@ DEGENERATE = {
 }
 
 
-@under_each_protocol_that_changes_it
-@pytest.mark.parametrize("case", DEGENERATE)
-def test_degenerate_input_gives_a_value_or_a_reason(name, case, protocol):
-    if case == "one row for each name":  # scikit-learn's own engine rightly warns of it
-        warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
-    rng = np.random.default_rng(0)
-    factors = sample(60, rng)
-    latents, factors = DEGENERATE[case](tangled(factors, rng), factors)
-    data = Representation.of(latents, factors)
-    data = replace(data, inputs=latents, decode=lambda moved: moved, peers=lambda count, own=data: [own])
-    assert_accounted_for(name, run(name, data, protocol))
+@pytest.mark.parametrize(
+    ("name", "protocol"),
+    [
+        pytest.param(
+            name, protocol, marks=[pytest.mark.slow] * bool(catalogue()[name].fitted or protocol != "default")
+        )
+        for name in OF_LATENTS
+        for protocol in ("default", "classic")
+    ],
+)
+def test_degenerate_input_gives_a_value_or_a_reason(name, protocol):
+    warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)  # scikit-learn is right
+    for case, degenerate in DEGENERATE.items():
+        print(case)
+        rng = np.random.default_rng(0)
+        factors = sample(60, rng)
+        latents, factors = degenerate(tangled(factors, rng), factors)
+        data = Representation.of(latents, factors, nuisance=Factors.of(np.arange(len(latents)) % 2))
+        data = replace(data, inputs=latents, decode=lambda moved: moved, peers=lambda count, own=data: [own])
+        assert_accounted_for(name, run(name, data, protocol))

@@ -46,7 +46,7 @@ def scores(path):
 
 
 def assert_the_main_job_runs(folder, *program, name="main"):
-    output = run(*program, *MAIN_JOB, f"name={name}", cwd=folder)
+    output = run(*program, *MAIN_JOB, "protocol=classic", f"name={name}", cwd=folder)
     assert scores(folder / "outputs" / name / "results.csv") == pytest.approx(
         scores(RELEASED_SCORES), abs=1e-9
     )
@@ -75,5 +75,5 @@ def test_a_git_url_at_the_newest_versions_runs_the_main_job(tmp_path):
 
     install(tmp_path, "--pre", "hydra-core>=1.4.0rc1,<1.5", "pytest")
     assert_the_main_job_runs(tmp_path, programs / "pipeline", "tracking.experiment=next", name="next")
-    hydra_tests = ["tests/app/test_composition.py", "tests/app/test_hydra_features.py"]
+    hydra_tests = ["tests/sweep/test_composition.py", "tests/sweep/test_hydra_features.py"]
     run(programs / "python", "-m", "pytest", "-p", "no:cacheprovider", *hydra_tests, cwd=ROOT)

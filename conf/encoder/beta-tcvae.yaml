@@ -2,4 +2,5 @@ defaults:
   - vae
 
 _target_: pipeline.encoders.vae.BetaTcvae
-beta: 30  # the weight of the total correlation
+beta: 12  # the weight of the total correlation
+stratified: true  # false gives all the batch's posteriors one weight, as disentanglement_lib does

@@ -2,4 +2,4 @@ defaults:
   - vae
 
 _target_: pipeline.encoders.vae.BetaVae
-beta: 30  # the weight of the KL
+beta: 6  # the weight of the KL

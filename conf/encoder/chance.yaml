@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.Chance
+_target_: pipeline.strategy.encoders.planted.Chance

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.CollapsedPosterior
+_target_: pipeline.strategy.encoders.planted.CollapsedPosterior

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.CrossedGenerator
+_target_: pipeline.strategy.encoders.planted.CrossedGenerator

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.DeafGenerator
+_target_: pipeline.strategy.encoders.planted.DeafGenerator

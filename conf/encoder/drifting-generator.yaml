@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.DriftingGenerator
+_target_: pipeline.strategy.encoders.planted.DriftingGenerator

@@ -1,3 +1,3 @@
-_target_: pipeline.encoders.em.EmK2
+_target_: pipeline.strategy.encoders.em.EmShared
 latents: 2
 restarts: 5  # runs of EM; the likeliest is kept

@@ -1,3 +1,3 @@
-_target_: pipeline.encoders.em.EmShared
+_target_: pipeline.strategy.encoders.em.EmShared
 latents: 4
 restarts: 5  # runs of EM; the likeliest is kept

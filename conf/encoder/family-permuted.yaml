@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.FamilyPermuted
+_target_: pipeline.strategy.encoders.planted.FamilyPermuted

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.Ideal
+_target_: pipeline.strategy.encoders.planted.Ideal

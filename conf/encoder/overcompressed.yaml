@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.Overcompressed
+_target_: pipeline.strategy.encoders.planted.Overcompressed

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.Oversplit
+_target_: pipeline.strategy.encoders.planted.Oversplit

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.PromptSensitive
+_target_: pipeline.strategy.encoders.planted.PromptSensitive

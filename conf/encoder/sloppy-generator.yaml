@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.SloppyGenerator
+_target_: pipeline.strategy.encoders.planted.SloppyGenerator

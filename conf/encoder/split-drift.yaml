@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.SplitDrift
+_target_: pipeline.strategy.encoders.planted.SplitDrift

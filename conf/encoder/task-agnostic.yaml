@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.TaskAgnostic
+_target_: pipeline.strategy.encoders.planted.TaskAgnostic

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.Unstable
+_target_: pipeline.strategy.encoders.planted.Unstable

@@ -1,1 +1,1 @@
-_target_: pipeline.encoders.planted.WanderingGenerator
+_target_: pipeline.strategy.encoders.planted.WanderingGenerator

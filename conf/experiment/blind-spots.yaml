@@ -33,4 +33,5 @@ report:
   caption: What each score makes of a perfect code that is spoilt in one way.
   notes:
     - The disentangled encoder is the perfect code, and the noisy one at strength 1 is pure noise.
+    - One-factor MCC reads only the factors. It is the MCC that copies of a single factor would get.
     - BetaVAE, FactorVAE and Z-max draw fresh rows from the world, so the sample size does not reach them.

@@ -5,6 +5,8 @@ defaults:
   - override /metric: [mcc]
   - override /world: independent
 
+protocol: classic  # theirs is matched and scored on the same rows; the default gives noise about 0
+
 encoder:
   strength: 1.0
 world:

@@ -7,6 +7,14 @@ defaults:
 
 world:
   score_independent: true
+encoder:  # a small dense decoder, which trains three times as fast as the default and suits these sprites
+  decoder: dense
+  hidden: [64, 64]
+  noise: 0.4
+  training_rows: 20000
+  batch_size: 64
+  learning_rate: 0.003
+  beta: 30
 
 hydra:
   sweeper:

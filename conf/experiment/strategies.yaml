@@ -13,6 +13,6 @@ hydra:
 report:
   rows: [encoder]
   columns: [score]
-  scores: [align_task_adj, align_family_adj, align_global_adj, c_loc, c_global, valid_rate, level, failure]
+  scores: [level, failure, deciding_score, shortfall, level_shifted, align_task_adj, align_family_adj, align_global_adj, c_loc, c_family, c_global, valid_rate]
   digits: 2
   scatter: [posterior_entropy, align_family_adj]

@@ -4,4 +4,6 @@ beta_vae:
   batch_size: null  # pairs of rows per example
   rescale: null  # true moves the accuracy of a guess to 0
   bins: null  # bins of a continuous factor, on stored rows
-  held_out: null  # on stored rows, true draws training and test batches from different ones
+  held_out: null  # on stored rows, whether training and test batches are drawn from different ones
+  common_scale: null  # whether the examples are divided by one number, so that units do not matter
+  clip_strays: null  # whether a few far values are moved to the edge of their column

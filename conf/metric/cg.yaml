@@ -1,3 +1,5 @@
 cg:
   set_size: null  # latents given to each factor; the paper's rho
   bins: null  # per continuous factor
+  held_out: null  # whether only training rows choose each factor's latents
+  clip_strays: null  # whether a few far values are moved to the edge of their column

@@ -1,2 +1,3 @@
 class_match:
   bins: null  # per latent
+  estimator: null  # adjusted or binned

@@ -1,3 +1,3 @@
 dcimig:
   bins: null  # per latent and per continuous factor
-  estimator: null  # binned, robust, knn or small_sample
+  estimator: null  # adjusted, binned or knn

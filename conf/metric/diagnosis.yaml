@@ -1,4 +1,7 @@
 diagnosis:
+  split: null  # test judges the level on unseen problems of the trained sizes, and all on every record
+  min_instances: null  # with fewer for each family, on average, the level is undetermined
+  min_families: null  # the level global needs so many families that share a strategy name
   min_alignment: null  # adjusted alignment that a level needs
   min_coverage: null  # coverage and steering that a level needs
   min_separation: null  # separation that the task level and oversplit need

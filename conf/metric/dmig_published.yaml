@@ -1,4 +1,4 @@
 dmig_published:
   bins: null  # per latent and per continuous factor
-  estimator: null  # binned, robust or knn
+  estimator: null  # adjusted, binned or knn
   assignment: null  # each factor's latent, counted from 0; by default the best matching

@@ -1,3 +1,3 @@
 jemmig:
   bins: null  # per latent and per continuous factor
-  estimator: null  # binned or robust
+  estimator: null  # adjusted or binned

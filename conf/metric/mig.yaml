@@ -1,4 +1,4 @@
 mig:
   bins: null  # per latent and per continuous factor
-  estimator: null  # binned, robust, knn or small_sample
+  estimator: null  # adjusted, binned or knn
   normalise: null  # divide by the entropy of the factor or of the latent

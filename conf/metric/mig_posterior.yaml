@@ -1,2 +1,3 @@
 mig_posterior:
   bins: null  # per continuous factor
+  estimator: null  # adjusted or binned

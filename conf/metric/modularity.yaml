@@ -1,3 +1,3 @@
 modularity:
   bins: null  # per latent and per continuous factor
-  estimator: null  # binned, robust or knn
+  estimator: null  # adjusted, binned or knn

@@ -1,1 +1,2 @@
-sparsity: {}
+sparsity:
+  signed: null  # whether a negative value counts as firing

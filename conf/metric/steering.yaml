@@ -1,1 +1,2 @@
-steering: {}
+steering:
+  min_families: null  # global scores need so many families that share a strategy name

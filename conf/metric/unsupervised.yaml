@@ -1,2 +1,3 @@
 unsupervised:
   bins: null  # per latent, for their mutual information
+  estimator: null  # adjusted or binned

@@ -6,4 +6,5 @@ z_max:
   prune_sd: null  # latents with a smaller standard deviation get no votes
   rescale: null  # true moves the accuracy of a guess to 0
   held_bins: null  # bins of the continuous factors that are held, on stored rows
-  held_out: null  # on stored rows, true draws training and test batches from different ones
+  held_out: null  # on stored rows, whether training and test batches are drawn from different ones
+  clip_strays: null  # whether a few far values are moved to the edge of their column

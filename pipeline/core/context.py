@@ -13,11 +13,10 @@ from pipeline.core.factors import Factors
 from pipeline.core.latents import Latents
 from pipeline.core.representation import Need, Representation
 from pipeline.core.seeds import stream
+from pipeline.core.splits import Split, Splitter
 
 Options = ParamSpec("Options")
 Value = TypeVar("Value")
-
-LEAST_ROWS_TO_SPLIT = 6
 
 
 class Context:
@@ -86,13 +85,23 @@ class Context:
         return self.data.factors
 
     @cached_property
-    def split(self) -> tuple[Array, Array]:
-        """Row numbers of the training two thirds and of the held-out rest."""
-        rows = self.code.shape[0]
-        if rows < LEAST_ROWS_TO_SPLIT:
-            raise NotApplicable(f"needs at least {LEAST_ROWS_TO_SPLIT} rows to hold some out")
-        order = read_only(self.rng("split").permutation(rows) if self.shuffle else np.arange(rows))
-        return order[: 2 * rows // 3], order[2 * rows // 3 :]
+    def splitter(self) -> Splitter:
+        """Divides the rows, keeping groups whole. `splitter.within(train)` divides the training rows."""
+        return Splitter(np.arange(self.code.shape[0]), self.data.groups)
+
+    @cached_property
+    def split(self) -> Split:
+        """The numbers of the training rows and of the held-out rows: the test rows, or else a third."""
+        if (held_out := self.data.test_rows) is not None:
+            return read_only(np.flatnonzero(~held_out)), read_only(np.flatnonzero(held_out))
+        return self.splitter.holdout(self.rng("split") if self.shuffle else None)
+
+    @cached_property
+    def folds(self) -> list[Split]:
+        """Five splits that hold out each row once. With test rows there is only `split`."""
+        if self.data.test_rows is not None:
+            return [self.split]
+        return self.splitter.folds(self.rng("folds") if self.shuffle else None)
 
     def require(self, *, latents: int = 0, factors: int = 0) -> None:
         """Skips the metric unless there are this many latents and factors."""

@@ -15,6 +15,7 @@ from pipeline.core.errors import InputError, unknown_name
 MOST_WHOLE_VALUES = 256
 MOST_REPEATED_VALUES = 64
 LEAST_REPEATS = 5
+MOST_CLASS_NUMBERS = 20
 
 
 class Kind(StrEnum):
@@ -33,15 +34,19 @@ class Factors:
     values: Array  # (rows, factors) float64; text is numbered in sorted order
     names: tuple[str, ...]
     kinds: tuple[Kind, ...]
-    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by factor, the text of each number
+    labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # by factor, each value's name
     given_names: tuple[str, ...] = ()  # the names before constant factors were dropped, if any were
+    # Whole numbers of no declared kind may only name classes, as digits and cell types do.
+    class_numbers: frozenset[str] = frozenset()  # the factors with few, which predictors take as classes
+    assumed_ordered: frozenset[str] = frozenset()  # those with more
 
     @classmethod
     def of(cls, data: Any, names: Sequence[str] | None = None, kinds: Kinds | None = None) -> "Factors":
-        """From a (rows, factors) array or data frame. Raises InputError for a missing or infinite value.
+        """Read a (rows, factors) array or data frame. Raises InputError for a missing or infinite value.
 
         A kind that `kinds` leaves open is inferred. Text, booleans and unordered pandas categories are
-        categorical. Numbers are discrete if they take few values, and otherwise continuous.
+        categorical. Numbers are discrete if they take few values, and otherwise continuous. Up to 20
+        repeated whole numbers are also listed in `class_numbers`.
         """
         columns = _columns(data)
         if names is None:
@@ -51,30 +56,48 @@ class Factors:
         coded = [
             _coded(column, name, declared.get(name)) for column, name in zip(columns, names, strict=True)
         ]
-        values = np.stack([own.numbers for own in coded]).T
-        labels = {name: own.labels for name, own in zip(names, coded, strict=True) if own.labels}
-        return cls(read_only(values), names, tuple(own.kind for own in coded), labels)
+        by_name = dict(zip(names, coded, strict=True))
+        whole = {name for name, factor in by_name.items() if factor.undeclared_whole}
+        few = {name for name in whole if _are_few_and_repeated(by_name[name].numbers)}
+        return cls(
+            read_only(np.stack([factor.numbers for factor in coded]).T),
+            names,
+            tuple(factor.kind for factor in coded),
+            {name: dict(enumerate(factor.labels)) for name, factor in by_name.items() if factor.labels},
+            class_numbers=frozenset(few),
+            assumed_ordered=frozenset(whole - few),
+        )
+
+    def unordered(self, class_numbers: bool = True) -> Array:
+        """Return a flag for each factor that is categorical or, with `class_numbers`, is one of those."""
+        numbered = self.class_numbers if class_numbers else ()
+        described = zip(self.names, self.kinds, strict=True)
+        return np.array([kind is Kind.CATEGORICAL or name in numbered for name, kind in described])
+
+    @property
+    def are_one_label(self) -> bool:
+        """Whether there is just one factor, of several unordered classes, such as the cell type."""
+        return self.kinds == (Kind.CATEGORICAL,) and len(self.class_names(0)) > 2
 
     def class_names(self, factor: int) -> list[str]:
-        """The distinct values of the factor at this position, as the user wrote them, in numbered order."""
-        labels, values = self.labels.get(self.names[factor]), np.unique(self.values[:, factor])
-        return [labels[int(value)] if labels else f"{value:.15g}" for value in values]
+        """Return the distinct values of this factor, as the user wrote them, in numbered order."""
+        labels, values = self.labels.get(self.names[factor], {}), np.unique(self.values[:, factor])
+        return [labels.get(value, f"{value:.15g}") for value in values]
 
     def take(self, rows: Array) -> "Factors":
-        """Some rows, with the kinds of the whole."""
+        """Return these rows. Each factor keeps the kind that it has in all rows."""
         return replace(self, values=read_only(self.values[rows]))
 
     def varying(self) -> tuple["Factors | None", tuple[str, ...]]:
-        """The factors that are not constant (None if all are), and the names of the others."""
+        """Return the factors that are not constant (None if all are), and the names of the others."""
         varies = np.ptp(self.values, axis=0) > 0
         if varies.all():
             return self, ()
         kept = np.flatnonzero(varies)
         names, kinds = tuple(self.names[j] for j in kept), tuple(self.kinds[j] for j in kept)
         constant = tuple(name for name in self.names if name not in names)
-        rest = Factors(
-            read_only(self.values[:, kept]), names, kinds, self.labels, self.given_names or self.names
-        )
+        values, given_names = read_only(self.values[:, kept]), self.given_names or self.names
+        rest = replace(self, values=values, names=names, kinds=kinds, given_names=given_names)
         return (rest if names else None), constant
 
 
@@ -82,10 +105,11 @@ class _Coded(NamedTuple):
     numbers: Array
     kind: Kind
     labels: Sequence[str] = ()  # the text that each number stands for, if the factor was numbered
+    undeclared_whole: bool = False  # whether these are whole numbers of no declared kind
 
 
 def _columns(data: Any) -> list[Any]:
-    """Each factor as a vector. Those of pandas keep their own types."""
+    """Return each factor as a vector. Those of pandas keep their own types."""
     if hasattr(data, "iloc") and data.ndim == 2 and data.size:
         return [data.iloc[:, index] for index in range(data.shape[1])]
     if _is_category(data) and data.size:
@@ -129,7 +153,7 @@ def _coded(column: Any, name: str, declared: Kind | None) -> _Coded:
     if categories.dtype.kind in "iuf":
         as_numbers = _coded_array(values, name, declared)
         if declared or ordered or _like_ids(len(np.unique(values)), len(values)):
-            return as_numbers
+            return as_numbers._replace(undeclared_whole=False)
         return _coded_labels(values, name, Kind.CATEGORICAL)
     if ordered and declared in (Kind.DISCRETE, Kind.CONTINUOUS) and not column.isna().any():
         return _Coded(categories.get_indexer(values).astype(np.float64), declared, [*map(str, categories)])
@@ -147,7 +171,10 @@ def _coded_array(column: Array, name: str, declared: Kind | None) -> _Coded:
     if not (finite := np.isfinite(numbers)).all():
         row = int(finite.argmin())
         raise not_finite("factor", name, row, numbers[row])
-    return _Coded(numbers, declared or _numeric_kind(numbers))
+    if declared:
+        return _Coded(numbers, declared)
+    whole = column.dtype.kind != "f" or bool((numbers == np.rint(numbers)).all())
+    return _Coded(numbers, _numeric_kind(numbers, whole), undeclared_whole=whole)
 
 
 def _unboxed(column: Array, name: str) -> Array:
@@ -181,17 +208,23 @@ def _like_ids(labels: int, rows: int) -> bool:
 
 
 def _are_measurements(numbers: Array) -> bool:
-    """Whether numbers that came as text are fractional and mostly distinct, unlike labels such as 007."""
+    """Return whether numbers given as text are fractional and mostly distinct, unlike labels such as 007."""
     return bool((numbers % 1).any()) and len(np.unique(numbers)) > len(numbers) / 2
 
 
-def _numeric_kind(numbers: Array) -> Kind:
-    # The two usual cases are settled without sorting every row.
-    if len(np.unique(numbers[: 2 * MOST_WHOLE_VALUES])) > MOST_WHOLE_VALUES:
-        return Kind.CONTINUOUS
-    if numbers.max() < numbers.min() + MOST_WHOLE_VALUES and (numbers == np.rint(numbers)).all():
-        return Kind.DISCRETE
-    values = np.unique(numbers)
-    whole = len(values) <= MOST_WHOLE_VALUES and bool((values == np.round(values)).all())
-    repeated = len(values) <= MOST_REPEATED_VALUES and len(numbers) >= LEAST_REPEATS * len(values)
-    return Kind.DISCRETE if whole or repeated else Kind.CONTINUOUS
+def _are_few_and_repeated(whole_numbers: Array) -> bool:
+    most = min(MOST_CLASS_NUMBERS, len(whole_numbers) // 2)
+    return np.ptp(whole_numbers) < most or _has_at_most(whole_numbers, most)
+
+
+def _numeric_kind(numbers: Array, whole: bool) -> Kind:
+    if whole:
+        few = np.ptp(numbers) < MOST_WHOLE_VALUES or _has_at_most(numbers, MOST_WHOLE_VALUES)
+    else:
+        few = _has_at_most(numbers, min(MOST_REPEATED_VALUES, len(numbers) // LEAST_REPEATS))
+    return Kind.DISCRETE if few else Kind.CONTINUOUS
+
+
+def _has_at_most(numbers: Array, values: int) -> bool:
+    """Return whether there are at most so many distinct values. The first rows can often rule that out."""
+    return len(set(numbers[: 4 * values].tolist())) <= values and len(np.unique(numbers)) <= values

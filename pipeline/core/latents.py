@@ -16,6 +16,10 @@ from pipeline.core.sparse_arrays import Sparse
 MOST_DENSE_BYTES = 2**30
 WIDE_IF_MOSTLY_ZERO = 1024  # latents
 MOST_NARROW_LATENTS = 4096
+LOOK_LIKE_VARIANCES = (
+    "No log-variance is negative, so they look like variances or standard deviations. "
+    "Pass log(variance), or 2 log(standard deviation)."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,7 @@ class Latents:
         logvar: a dense array shaped like `values`.
         kl: each latent's mean KL from its posterior to N(0, 1).
         given_names: the names before collapsed latents were dropped; empty if none were.
+        logvar_problem: why the log-variances that were given cannot be used. `logvar` is then None.
     """
 
     values: Any
@@ -37,6 +42,7 @@ class Latents:
     logvar: Array | None = None
     kl: Array | None = None
     given_names: Sequence[str] = ()
+    logvar_problem: str = ""
 
     @classmethod
     def of(cls, data: Any, logvar: Any = None, names: Sequence[str] | None = None) -> "Latents":
@@ -92,14 +98,10 @@ class Latents:
             return False
         return 2 * (self.stored if self.is_sparse else int(np.count_nonzero(self.values))) < rows * width
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        if self.logvar is None or self.logvar.min() < 0 or self.logvar.max() == 0:
-            return ()
-        return (
-            "No log-variance is negative, so they look like variances or standard deviations. "
-            "Pass log(variance), or 2 log(standard deviation).",
-        )
+    def check_logvar(self) -> None:
+        """Raise InputError if unusable log-variances were given. Call it before reading `logvar` or `kl`."""
+        if self.logvar_problem:
+            raise InputError(self.logvar_problem)
 
     @cached_property
     def dense(self) -> Array:
@@ -132,6 +134,7 @@ class Latents:
             else tuple(self.names[column] for column in columns),
             None if self.logvar is None else read_only(self.logvar[:, columns]),
             None if self.kl is None else self.kl[columns],
+            logvar_problem=self.logvar_problem,
         )
 
     def _with_logvar(self, data: Any) -> "Latents":
@@ -142,6 +145,8 @@ class Latents:
                 "Give one for each row and latent."
             )
         logvar = read_only(as_numbers(logvar, self.names, "log-variance of").astype(np.float64, copy=False))
+        if logvar.min() >= 0 and logvar.max() > 0:
+            return replace(self, logvar_problem=LOOK_LIKE_VARIANCES)
         means = read_only(as_matrix(self.values, "latents"))  # no larger than the log-variances
         with np.errstate(over="ignore"):  # an infinite KL still says that the latent is in use
             total = sum(

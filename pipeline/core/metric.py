@@ -8,6 +8,7 @@ from pipeline.core.arrays import Array
 from pipeline.core.errors import unknown_name
 from pipeline.core.factors import Factors
 from pipeline.core.latents import Latents
+from pipeline.core.notes import Note
 from pipeline.core.representation import Need
 
 if TYPE_CHECKING:
@@ -27,6 +28,12 @@ Invariance = Literal[
     "monotone",  # any increasing function of each latent; this includes shift and scale
     "linear",  # any invertible linear mixing of the latents; this includes sign and scale
     "padding",  # appending constant latents
+]
+# A case in which a score may fail to prefer the better code.
+Pitfall = Literal[
+    "wide_noise",  # noise, with few latents or many, scores as well as a true code
+    "stray_row",  # one far row puts a clean code below a mixed one
+    "more_noise",  # noise scores better the more latents it has
 ]
 AFFINE: tuple[Invariance, ...] = ("shift", "sign", "scale")
 
@@ -70,7 +77,7 @@ class Table:
     """A labelled matrix that a metric returns among its artifacts. It is stored as CSV, and can be drawn.
 
     Example:
-        Table(matrix, ctx.data.latent_names, ctx.factors.names, "Absolute correlation")
+        Table(matrix, ctx.code.names, ctx.factors.names, "Absolute correlation")
 
     Attributes:
         values: a (rows, columns) array of numbers, with NaN where one is undefined.
@@ -101,8 +108,7 @@ class Result:
         skipped: by score name, why it is undefined on this data.
         per_factor: by score name, an array with one term for each factor; NaN where a factor has none.
         artifacts: tables or Markdown text, by the stem of the file that will hold each.
-        notes: sentences that say how to read the scores.
-        warnings: sentences that say why a score may mislead, and what to do about it.
+        notes: what to say beside the scores. A plain sentence gets the metric's name as its code.
         slices: a score on a part of the data, by a name such as "c_family/split/test": its value and
             the ends of its 95% interval, which may be None.
         noise_scales: by score name, a number in proportion to its standard error, such as 1 / sqrt(rows).
@@ -115,8 +121,7 @@ class Result:
     skipped: Mapping[str, str] = field(default_factory=dict)
     per_factor: Mapping[str, Array] = field(default_factory=dict)
     artifacts: Mapping[str, Table | str] = field(default_factory=dict)
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    notes: Sequence[Note | str] = ()
     slices: Mapping[str, tuple[float, float | None, float | None]] = field(default_factory=dict)
     noise_scales: Mapping[str, float] = field(default_factory=dict)
 
@@ -136,6 +141,9 @@ class Metric:
     read_when: Conditions = field(default_factory=dict)
     for_ideal: Callable[["Context", Options], Options] | None = None
     ideal_code: Callable[[Factors], Latents] | None = None
+    classic: Options = field(default_factory=dict)
+    fails: Mapping[Pitfall, Sequence[str]] = field(default_factory=dict)
+    uses_peers: bool = False
 
     def __post_init__(self) -> None:
         vars(self).update(__doc__=self.compute.__doc__, __name__=self.name, __wrapped__=self.compute)
@@ -165,6 +173,9 @@ def metric(
     read_when: Conditions | None = None,
     for_ideal: Callable[["Context", Options], Options] | None = None,
     ideal_code: Callable[[Factors], Latents] | None = None,
+    classic: Options | None = None,
+    fails: Mapping[Pitfall, Sequence[str]] | None = None,
+    uses_peers: bool = False,
 ) -> Callable[[Callable[..., Result]], Metric]:
     """Makes `function(ctx, *, options) -> Result` a metric, named after the function.
 
@@ -187,11 +198,16 @@ def metric(
         assumes_independence: whether correlated factors lower a perfect code's score, which gets a warning.
         invariant_to: invariances that all of its scores have, besides those that each `Score` lists.
         read_when: the options that only some settings read. With {"trees": {"predictor": ["forest"]}},
-            setting `trees` for another predictor gets a warning, and reports do not list it.
+            setting `trees` for another predictor is an error, and reports do not list it.
         for_ideal: needed if an option names latents. Given the context of the ideal code, whose latents
             are the factors, and the user's options, it returns the options for scoring that code.
         ideal_code: builds the perfect code of these factors, if that is not one latent for each.
+        classic: the options that give the textbook estimator, where the defaults differ from it.
+        fails: by pitfall ("wide_noise", "stray_row" or "more_noise"), the scores that fall into it by their
+            definition. `blind_spot` should say so in words.
+        uses_peers: whether it reads other models if there are any. `Need.ENSEMBLE` implies it.
     """
+    needed = frozenset(needs)
     common = Score(invariant_to=invariant_to).invariant_to
     declared = {name: replace(own, invariant_to=[*common, *own.invariant_to]) for name, own in scores.items()}
 
@@ -199,7 +215,7 @@ def metric(
         return Metric(
             function,
             declared,
-            frozenset(needs),
+            needed,
             summary,
             blind_spot,
             reference,
@@ -208,6 +224,9 @@ def metric(
             read_when or {},
             for_ideal,
             ideal_code,
+            classic or {},
+            fails or {},
+            uses_peers or Need.ENSEMBLE in needed,
         )
 
     return declare

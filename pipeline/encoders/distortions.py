@@ -22,7 +22,7 @@ class Distortion(FactorMap):
     strength: Share = 0.5
 
     def count(self, factors: int) -> int:
-        """The strength as a number of columns."""
+        """Return the strength as a number of columns."""
         return int(self.strength * factors + 0.5)
 
 

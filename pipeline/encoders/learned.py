@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core import Encoder, InputError, Model
+from pipeline.core import Encoder, InputError, Model, Note
 from pipeline.core.arrays import Array, as_array
+from pipeline.core.encoder import Fit, StoredEncoder
 from pipeline.core.options import Count
-from pipeline.core.representation import Rows
+from pipeline.core.rows import Rows
 from pipeline.core.seeds import integer_seed
-from pipeline.core.stored_encoder import Fit, StoredEncoder
 from pipeline.core.threads import serial_maths
 from pipeline.encoders.imports import listed_files, option_target, source_files
 from pipeline.training.rows import random_rows
@@ -35,7 +35,7 @@ class Pca(StoredEncoder):
         sample = _sample(inputs, rng)
         with _recorded_warnings() as told:
             weights = self.learn(sample, integer_seed(rng))
-        return [Fit(weights, warnings=tuple(told))]
+        return [Fit(weights, notes=tuple(told))]
 
     def learn(self, sample: Array, seed: int) -> dict[str, Array]:
         """Return the arrays learned from flattened rows, which it may overwrite."""
@@ -65,7 +65,7 @@ class Pca(StoredEncoder):
             with serial_maths():
                 return (latents @ axes + mean).reshape(len(latents), *inputs.shape[1:])
 
-        return Model(encode, decode, fit.warnings)
+        return Model(encode, decode, fit.notes)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Ica(Pca):
             with serial_maths():
                 return pca.decode(latents @ mixing.T + centre)
 
-        return Model(encode, decode, fit.warnings)
+        return Model(encode, decode, fit.notes)
 
 
 @dataclass(frozen=True)
@@ -157,13 +157,15 @@ def _projected(rows: Array, mean: Array, axes: Array) -> Array:
 
 
 @contextmanager
-def _recorded_warnings() -> Iterator[list[str]]:
+def _recorded_warnings() -> Iterator[list[Note]]:
     """Run a fit on one thread. Afterwards the list holds its warnings, such as that it did not converge."""
-    told: list[str] = []
+    told: list[Note] = []
     with serial_maths(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield told
-    told += dict.fromkeys(f"While fitting the encoder: {warning.message}" for warning in caught)
+    told += dict.fromkeys(
+        Note("fit_warning", f"While fitting the encoder: {warning.message}", "warning") for warning in caught
+    )
 
 
 def _sample(inputs: Rows, rng: np.random.Generator) -> Array:

@@ -9,7 +9,7 @@ from pydantic import Field
 from pipeline.core import Encoder, InputError, Model, Reads
 from pipeline.core.arrays import Array
 from pipeline.core.options import Count, Share
-from pipeline.core.representation import Rows
+from pipeline.core.rows import Rows
 from pipeline.core.sparse_arrays import Sparse
 
 ABSORBERS = 32  # for each concept; each is too rare to count as a split
@@ -49,9 +49,9 @@ class SparseCode(Encoder):
 
         def encode(factors: Array, rng: np.random.Generator) -> Sparse:
             rows, present = np.nonzero(factors[:, :coded] > 0.5)
-            own = rng.integers(self.split, size=len(rows))
+            piece = rng.integers(self.split, size=len(rows))
             absorber = self.split + rng.integers(ABSORBERS, size=len(rows))
-            fired = of_concept[present, np.where(rng.random(len(rows)) < self.absorbed, absorber, own)]
+            fired = of_concept[present, np.where(rng.random(len(rows)) < self.absorbed, absorber, piece)]
             # One from each of so many runs of the other latents, so that none is drawn twice in a row.
             ends = np.linspace(0, len(others), self.unrelated + 1).astype(np.intp)
             noise = others[rng.integers(ends[:-1], ends[1:], size=(len(factors), self.unrelated))]

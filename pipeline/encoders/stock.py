@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.core import Encoder, InputError, Model, Reads
 from pipeline.core.arrays import Array
 from pipeline.core.options import Count, NonNegative, Seed
-from pipeline.core.representation import Rows
+from pipeline.core.rows import Rows
 from pipeline.estimators.scaling import standard_frame
 
 Map = Callable[[Array], Array]
@@ -29,10 +29,10 @@ class FactorMap(Encoder):
 
     @abstractmethod
     def maps(self, factors: Array) -> tuple[Map, Map | None]:
-        """The noiseless map, and its exact inverse if it has one."""
+        """Return the noiseless map, and its exact inverse if it has one."""
 
     def disturb(self, latents: Array, rng: np.random.Generator) -> Array:
-        """The encoder's own randomness, which comes before the Gaussian noise."""
+        """Return the latents with the encoder's randomness, which comes before the Gaussian noise."""
         return latents
 
     def fit(self, inputs: Rows, rng: np.random.Generator) -> Model:

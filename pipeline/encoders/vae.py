@@ -1,29 +1,34 @@
-"""The VAE family. Each method is its regulariser."""
+"""The VAE family. Each method is what it adds to the loss."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from pipeline.core import Reads
 from pipeline.core.options import Count, NonNegative
 from pipeline.training.autoencoder import Vae
 from pipeline.training.losses import (
     Posterior,
+    averaged_where_shared,
     covariance_penalty,
     critic_loss,
     critic_total_correlation,
     total_correlation,
 )
+from pipeline.training.targets import Target, build_target, check_target
+from pipeline.training.torch_encoder import AtLeastTwo
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+    from torch.optim import Optimizer
 
-__all__ = ["BetaTcvae", "BetaVae", "DipVae", "FactorVae", "Vae"]
+__all__ = ["AdaGvae", "BetaTcvae", "BetaVae", "DipVae", "FactorVae", "Vae"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class BetaVae(Vae):
     """β-VAE (Higgins et al. 2017), which weights the KL by β."""
 
-    beta: NonNegative = 30.0
+    beta: NonNegative = 6.0
 
     def regulariser(self, q: Posterior) -> "Tensor":
         return self.beta * q.kl
@@ -33,10 +38,11 @@ class BetaVae(Vae):
 class BetaTcvae(Vae):
     """β-TCVAE (Chen et al. 2018), which weights by β only the part of the KL that is total correlation."""
 
-    beta: NonNegative = 30.0
+    beta: NonNegative = 12.0
+    stratified: bool = True  # false gives all the batch's posteriors one weight, as disentanglement_lib does
 
     def regulariser(self, q: Posterior) -> "Tensor":
-        return q.kl + (self.beta - 1) * q.record("total_correlation", total_correlation(q))
+        return q.kl + (self.beta - 1) * q.record("total_correlation", total_correlation(q, self.stratified))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +51,28 @@ class FactorVae(Vae):
 
     gamma: NonNegative = 30.0
     critic_hidden: tuple[Count, ...] = (64, 64, 64)
+    critic_logits: Literal[1, 2] = 1  # with two, the log-odds is their difference
+    critic_optimiser: Target | None = None  # None shares the VAE's
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.critic_optimiser is not None:
+            check_target("critic_optimiser", self.critic_optimiser, [])
 
     def critic(self) -> "nn.Module":
-        from torch import nn
+        from pipeline.training.networks import Critic, with_glorot_weights
 
-        from pipeline.training.networks import dense
+        critic = Critic(self.latents, self.critic_hidden, self.critic_logits)
+        return with_glorot_weights(critic) if self.network == "conv" else critic
 
-        return dense([self.latents, *self.critic_hidden, 1], lambda: nn.LeakyReLU(0.2))
+    def optimisers(self, network: "nn.Module") -> list["Optimizer"]:
+        if self.critic_optimiser is None:
+            return super().optimisers(network)
+        encoder, decoder, critic = (
+            network.get_submodule(name).parameters() for name in ("encoder", "decoder", "critic")
+        )
+        of_critic = build_target("critic_optimiser", self.critic_optimiser, critic)
+        return [self.make_optimiser([*encoder, *decoder]), of_critic]
 
     def regulariser(self, q: Posterior) -> "Tensor":
         assert q.critic is not None
@@ -72,3 +93,19 @@ class DipVae(Vae):
     def regulariser(self, q: Posterior) -> "Tensor":
         penalty = covariance_penalty(q, self.lambda_od, self.lambda_d, of_means=self.variant == "i")
         return q.kl + q.record("covariance", penalty)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaGvae(Vae):
+    """Ada-GVAE (Locatello et al. 2020): β-VAE on pairs of views, averaged in the latents that they share."""
+
+    beta: NonNegative = 4.0
+    batch_size: AtLeastTwo = 16  # pairs
+
+    reads = Reads.PAIRS
+
+    def posteriors(self, mean: "Tensor", logvar: "Tensor") -> tuple["Tensor", "Tensor"]:
+        return averaged_where_shared(mean, logvar)
+
+    def regulariser(self, q: Posterior) -> "Tensor":
+        return self.beta * q.kl

@@ -1,8 +1,7 @@
 """Turns columns of numbers into classes counted from 0."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from pipeline.core import Context, Kind, shared
 from pipeline.core.arrays import Array
 from pipeline.core.context import shared_by_latents
 from pipeline.core.threads import thread_map
-
-Spacing = Literal["width", "count"]
 
 COLUMNS_AT_ONCE = 32  # whole cache lines of a row, so that none is fetched twice
 ROWS_AT_ONCE = 2048
@@ -101,11 +98,6 @@ def _increasing_order(values: Array) -> Array:
     return np.lexsort((keys.astype(np.uint16), (keys >> 16).astype(np.int16)))
 
 
-def equal_count(values: Array, bins: int) -> Array:
-    """Bin numbers of a vector by rank, so that no increasing map changes them. Tied values share a bin."""
-    return ((ranks(values) + 0.5) * bins / len(values)).astype(np.intp)
-
-
 def by_value(values: Array) -> Array:
     """Numbers the distinct values of a vector in increasing order."""
     low, high = values.min(), values.max()
@@ -117,34 +109,31 @@ def by_value(values: Array) -> Array:
     return np.searchsorted(np.unique(values), values)
 
 
-_CUT: dict[Spacing, Callable[[Array, int], Array]] = {"width": equal_width, "count": equal_count}
-
-
 @shared
-def factor_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
+def factor_codes(ctx: Context, bins: int) -> Array:
     """(rows, factors) classes: a discrete factor by value, a continuous one in bins, which may be empty."""
     coded = [
-        _CUT[spacing](column, bins) if kind is Kind.CONTINUOUS else by_value(column)
+        equal_width(column, bins) if kind is Kind.CONTINUOUS else by_value(column)
         for column, kind in zip(columns(ctx.factors.values), ctx.factors.kinds, strict=True)
     ]
     return np.array(coded, dtype=np.intp).T
 
 
 @shared_by_latents
-def latent_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Array:
+def latent_codes(ctx: Context, bins: int) -> Array:
     """(rows, latents) bin numbers in the smallest unsigned type; widen them before any arithmetic."""
     latents = ctx.stored_latents
     codes = np.empty(latents.shape, np.min_scalar_type(bins - 1), order="F")
 
     large = latents.size >= LEAST_VALUES_TO_COMPILE and latents.flags.c_contiguous and latents.flags.aligned
-    if large and spacing == "width":
+    if large:
         _place_compiled(latents, bins, codes, ctx.threads)
         return codes
 
     def fill(groups: tuple[Array, Array]) -> None:
         values, targets = groups
         for column, target in zip(transposed(values), targets.T, strict=True):
-            target[:] = _CUT[spacing](column, bins)
+            target[:] = equal_width(column, bins)
 
     thread_map(fill, zip(column_groups(latents), column_groups(codes), strict=True), ctx.threads)
     return codes

@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.core import Factors, InputError, Latents
+from pipeline.core import Factors, InputError, Latents, Note
 from pipeline.core.arrays import Array, blocks
-from pipeline.core.seeds import stream
+from pipeline.core.splits import sample_rows
 from pipeline.estimators.binning import column_groups
-from pipeline.estimators.correlation import correlations
-from pipeline.estimators.scaling import COLLAPSED_KL, COLLAPSED_SPREAD, deviations, standardised
+from pipeline.estimators.scaling import COLLAPSED_KL, COLLAPSED_SPREAD, standardised
 
-SAMPLE_ROWS = 1024
 STRONG_CORRELATION = 0.9  # a latent that follows a factor this closely is small, not collapsed
 NORMAL_QUARTILE_RANGE = 1.349  # in standard deviations
 LEAST_BUSY_SHARE = 1 / 8  # a latent that is 0 in the other rows has both quartiles at 0
@@ -36,12 +34,13 @@ def collapsed(code: Latents, factors: Factors | None) -> Array:
     return marks
 
 
-def without_collapsed(code: Latents, factors: Factors | None) -> tuple[Latents, str]:
-    """The latents that are not collapsed, and a sentence that names the others and the rule.
+def without_collapsed(code: Latents, factors: Factors | None) -> tuple[Latents, Note]:
+    """Return the latents that are not collapsed, and a sentence that names the others and the rule.
 
     Raises:
-        InputError: if every latent is collapsed.
+        InputError: if every latent is collapsed, or the log-variances cannot be used.
     """
+    code.check_logvar()
     marks = collapsed(code, factors)
     if code.kl is not None:
         rule = f"mean KL at most {COLLAPSED_KL}"
@@ -54,30 +53,31 @@ def without_collapsed(code: Latents, factors: Factors | None) -> tuple[Latents, 
     more = f" and {len(dropped) - MOST_NAMES:,} more" if len(dropped) > MOST_NAMES else ""
     if len(dropped):
         code = replace(code.select(np.flatnonzero(~marks)), given_names=code.given_names or code.names)
-    return code, f"Collapsed latents dropped ({rule}): {names}{more}."
+    return code, Note("collapsed_dropped", f"Collapsed latents dropped ({rule}): {names}{more}.")
 
 
 def _barely_varying(latents: Array, factors: Factors | None) -> Array:
-    """A fixed sample of rows sets the limit and clears most latents. The rest are judged on all rows."""
+    """Flag the latents that barely vary. A sample of rows clears most, and all rows judge the rest."""
     count = len(latents)
-    rows = np.sort(stream(0, "collapse").choice(count, min(count, SAMPLE_ROWS), replace=False))
-    deviation, bulk = np.concatenate([_spreads(group[rows]) for group in column_groups(latents)], axis=1)
+    samples = (group[sample_rows(count)] for group in column_groups(latents))
+    deviation, bulk = np.concatenate([*map(_spreads, samples)], axis=1)
     # The widest is judged by its bulk, or one outlier would make all the other latents look small.
     limit = COLLAPSED_SPREAD * np.minimum(deviation, bulk).max()
     marks, suspects = np.zeros(latents.shape[1], bool), np.flatnonzero(deviation <= limit)
     for part in blocks(len(suspects), count):
-        values = latents[:, suspects[part]]
-        spread = deviations(values)
-        small = (spread <= limit) & (2 * np.count_nonzero(values, axis=0) >= count)
+        lines = latents.T[suspects[part]]
+        standard, spread = standardised(lines)
+        small = (spread <= limit) & (2 * np.count_nonzero(lines, axis=1) >= count)
         if factors and small.any():
-            small &= np.abs(correlations(values, factors.values)).max(axis=1) < STRONG_CORRELATION
+            correlations = standard @ standardised(factors.values.T)[0].T / count
+            small &= np.abs(correlations).max(axis=1) < STRONG_CORRELATION
         marks[suspects[part]] = small | (spread == 0)
     return marks
 
 
 def _spreads(columns: Array) -> Array:
-    """Each column's standard deviation, then the same as its quartiles would have it."""
-    standard, deviation = standardised(columns.T)
+    """Return each column's standard deviation, then the same as its quartiles would have it."""
+    standard, deviation = standardised(np.ascontiguousarray(columns.T))
     standard.sort()
     quartile_range = standard[:, -1 - len(columns) // 4] - standard[:, len(columns) // 4]
     return np.array([deviation, deviation * quartile_range / NORMAL_QUARTILE_RANGE])

@@ -19,7 +19,7 @@ routine = register_jitable(forceinline=True, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Machine code that releases the GIL, kept on disk if numba finds somewhere to write.
+    """Compile to machine code that releases the GIL, kept on disk if numba finds somewhere to write.
 
     numba notices edits only in a function's file, so its name gets a digest of its folder and this file.
     """

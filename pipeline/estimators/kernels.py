@@ -5,6 +5,8 @@ import numpy as np
 from pipeline.core.arrays import Array
 from pipeline.estimators.compiling import kernel
 
+ROWS_IN_CACHE = 4096
+
 
 @kernel
 def widen(values: Array, low: Array, high: Array) -> None:
@@ -51,3 +53,31 @@ def count(offsets: Array, codes: Array, counts: Array) -> None:
         line = counts[column]
         for row in range(len(offsets)):
             line[np.uintp(offsets[row]) + np.uintp(codes[row, column])] += 1  # unsigned: no test for a sign
+
+
+@kernel
+def pass_edges(lines: Array, edges: Array, codes: Array) -> None:
+    """Fills `codes` with how many of its line's edges lie at or below each value of `lines`."""
+    for line in range(len(lines)):
+        for start in range(0, lines.shape[1], ROWS_IN_CACHE):
+            values, target = (
+                lines[line, start : start + ROWS_IN_CACHE],
+                codes[line, start : start + ROWS_IN_CACHE],
+            )
+            for row in range(len(values)):
+                target[row] = 0
+            # With the rows innermost, one instruction compares many. Four edges share each load and store.
+            for first in range(edges.shape[1] % 4, edges.shape[1], 4):
+                a, b, c, d = (
+                    edges[line, first],
+                    edges[line, first + 1],
+                    edges[line, first + 2],
+                    edges[line, first + 3],
+                )
+                for row in range(len(values)):
+                    target[row] += (
+                        (values[row] >= a) + (values[row] >= b) + (values[row] >= c) + (values[row] >= d)
+                    )
+            for edge in edges[line, : edges.shape[1] % 4]:
+                for row in range(len(values)):
+                    target[row] += values[row] >= edge

@@ -23,12 +23,12 @@ def capped_solvers() -> Iterator[None]:
 
 
 def ordered_columns(features: Array) -> Array:
-    """The columns in an order set by their values: an unconverged fit magnifies the rounding of sums."""
+    """Return the columns in an order set by their values, as an unconverged fit magnifies rounding."""
     return np.ascontiguousarray(features[:, canonical_order(features)])
 
 
 def class_probabilities(features: Any, labels: Array, query: Any, **settings: Any) -> Array:
-    """(query rows, sorted classes of `labels`). `settings` go to scikit-learn's `LogisticRegression`."""
+    """Return (query rows, sorted classes) probabilities. `settings` go to `LogisticRegression`."""
     from sklearn.linear_model import LogisticRegression
 
     return LogisticRegression(**settings).fit(features, labels).predict_proba(query)

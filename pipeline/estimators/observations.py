@@ -6,16 +6,17 @@ import numpy as np
 
 from pipeline.core import Context, Need, NotApplicable
 from pipeline.core.arrays import Array, blocks
+from pipeline.estimators.held_out import thinned
 
 MOST_TRAINING_ROWS = 4000  # observations may be images, which must fit in memory
 
 
 def training_rows(ctx: Context) -> Array:
-    return np.sort(ctx.split[0][:MOST_TRAINING_ROWS])
+    return np.sort(thinned(ctx, ctx.split[0], MOST_TRAINING_ROWS))
 
 
 def observed(ctx: Context, rows: Array) -> Array:
-    """The encoder's inputs at these row numbers, which must be sorted."""
+    """Return the encoder's inputs at these row numbers, which must be sorted."""
     inputs = ctx.data.inputs
     if inputs is None:
         raise NotApplicable("needs the observations that the encoder read, and there are none")

@@ -1,17 +1,36 @@
-"""Tree predictors of the factors, fitted once per context, and how their predictions are scored."""
+"""Tree predictors of the factors, fitted once per context, and how predictions are scored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.core import Context, Kind, Result, shared
+from pipeline.core import Context, Result, shared
 from pipeline.core.arrays import Array
 from pipeline.core.seeds import integer_seed
+from pipeline.core.splits import Split, numbered_by_appearance
 from pipeline.estimators.binning import factor_codes
-from pipeline.estimators.trees import UNLIMITED_DEPTH, Engine, Fit, fit_boosting, fit_forests
+from pipeline.estimators.classes import classified
+from pipeline.estimators.held_out import inner_folds, thinned
+from pipeline.estimators.trees import (
+    UNLIMITED_DEPTH,
+    Engine,
+    Fit,
+    fit_boosting,
+    fit_forests,
+    fit_tuned_forests,
+)
 
-FOREST_TREES = 60
+TUNED_TREES, CLASSIC_TREES = 30, 60
+CLASSIC_PREDICTORS = {"balanced": False, "class_numbers": False, "clip_strays": False}
+
+
+class Classes(NamedTuple):
+    """The options of a metric that say how it treats classes."""
+
+    balanced: bool  # whether all classes weigh alike in an accuracy
+    class_numbers: bool  # whether a few undeclared whole numbers are classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,71 +42,137 @@ class Probe:
     standard_error: float  # of the mean quality, from the choice of scored rows alone
 
 
-def categorical(ctx: Context) -> Array:
-    """Which factors have no order, and so get a classifier."""
-    return np.array([kind is Kind.CATEGORICAL for kind in ctx.factors.kinds])
-
-
-def probe_rows(ctx: Context, held_out: bool) -> tuple[Array, Array]:
-    """The rows to fit on and the rows to score."""
-    everything = np.arange(len(ctx.stored_latents))
+def probe_rows(ctx: Context, held_out: bool) -> Split:
+    """Return the rows to fit on and the rows to score."""
+    everything = np.arange(ctx.code.shape[0])
     return ctx.split if held_out else (everything, everything)
 
 
-def scored(fit: Fit, truth: Array, classified: Array) -> Probe:
-    """Accuracy for the factors that were classified, and R² for the rest."""
+@shared
+def targets_of(ctx: Context, classes: Classes) -> tuple[Array, Array]:
+    """Return the (rows, factors) values to predict, and a flag for each factor that gets a classifier."""
+    flags, values = classified(ctx, classes.class_numbers), ctx.factors.values.copy(order="K")
+    if classes.balanced:  # ties between classes are then settled alike, however they are named
+        for factor in np.flatnonzero(flags):
+            values[:, factor] = numbered_by_appearance(values[:, factor])
+    return values, flags
+
+
+def scored(fit: Fit, truth: Array, classified: Array, balanced: bool) -> Probe:
+    """Score the factors that were classified by accuracy, and the rest by R²."""
     span = np.ptp(truth, axis=0)
     span = np.where(span > 0, span, np.nan)
     errors, scaled = ((fit.predictions - truth) / span) ** 2, (truth - truth[0]) / span
-    right, variance = fit.predictions == truth, scaled.var(axis=0)
+    variance = scaled.var(axis=0)
     unexplained = errors.mean(axis=0) / variance
-    quality = np.where(classified, np.where(np.isnan(span), np.nan, right.mean(axis=0)), 1 - unexplained)
     # How far each row pulls each factor's quality, by the delta method.
-    pull = np.where(
-        classified, right, (unexplained * (scaled - scaled.mean(axis=0)) ** 2 - errors) / variance
-    )
+    quality, pull = 1 - unexplained, (unexplained * (scaled - scaled.mean(axis=0)) ** 2 - errors) / variance
+    for factor in np.flatnonzero(classified & ~np.isnan(span)):
+        right = fit.predictions[:, factor] == truth[:, factor]
+        labels = (
+            np.unique(truth[:, factor], return_inverse=True)[1] if balanced else np.zeros(len(truth), int)
+        )
+        sizes = np.bincount(labels)
+        recalls = np.bincount(labels, right) / sizes
+        quality[factor], pull[:, factor] = (
+            recalls.mean(),
+            (right - recalls[labels]) * sizes.mean() / sizes[labels],
+        )
     return Probe(fit.importance, quality, float(pull.mean(axis=1).std() / np.sqrt(len(truth))))
+
+
+def tuned_forests(
+    ctx: Context,
+    inputs: Array,
+    targets: Array,
+    classified: Array,
+    split: Split,
+    *,
+    engine: Engine = "native",
+    trees: int = TUNED_TREES,
+    balanced: bool = True,
+) -> Fit:
+    """Fit a forest of cross-validated depth to each target's training rows, and predict the held-out ones.
+
+    `inputs` and `targets` have a row for each row of the context. `classified` flags the targets of classes.
+    """
+    (train, test), groups = split, ctx.data.groups
+    return fit_tuned_forests(
+        inputs[train],
+        targets[train],
+        inputs[test],
+        categorical=classified.tolist(),
+        folds=inner_folds(ctx, train),
+        groups=None if groups is None else groups[train],
+        trees=trees,
+        engine=engine,
+        seed=integer_seed(ctx.rng("shared", "forest")),
+        threads=ctx.threads,
+        balanced=balanced,
+    )
+
+
+@shared
+def tuned_forest_probe(
+    ctx: Context, classes: Classes, engine: Engine, trees: int, held_out: bool = True
+) -> Probe:
+    """Score random forests of cross-validated depth, which try every latent at every split."""
+    split, (targets, flags) = probe_rows(ctx, held_out), targets_of(ctx, classes)
+    fit = tuned_forests(
+        ctx, ctx.stored_latents, targets, flags, split, engine=engine, trees=trees, balanced=classes.balanced
+    )
+    return scored(fit, targets[split[1]], flags, classes.balanced)
 
 
 @shared
 def forest_probes(
     ctx: Context,
+    classes: Classes,
     engine: Engine,
-    trees: int = FOREST_TREES,
+    trees: int,
     depths: tuple[int, ...] = (UNLIMITED_DEPTH,),
     held_out: bool = True,
 ) -> list[Probe]:
-    """Random forests that try every latent at every split, at each depth limit."""
-    train, test = probe_rows(ctx, held_out)
-    latents, factors = ctx.stored_latents, ctx.factors.values
+    """Score random forests that try every latent at every split, at each depth limit."""
+    (train, test), (targets, flags) = probe_rows(ctx, held_out), targets_of(ctx, classes)
     fits = fit_forests(
-        latents[train],
-        factors[train],
-        latents[test],
-        categorical=categorical(ctx).tolist(),
+        ctx.stored_latents[train],
+        targets[train],
+        ctx.stored_latents[test],
+        categorical=flags.tolist(),
         trees=trees,
         depths=depths,
         engine=engine,
         seed=integer_seed(ctx.rng("shared", "forest")),
         threads=ctx.threads,
+        balanced=classes.balanced,
     )
-    return [scored(fit, factors[test], categorical(ctx)) for fit in fits]
+    return [scored(fit, targets[test], flags, classes.balanced) for fit in fits]
 
 
 @shared
-def boosting_probe(ctx: Context, engine: Engine, bins: int, size: int, held_out: bool = True) -> Probe:
-    """Boosted classifiers fitted on the first `size` training rows; continuous factors are binned."""
+def boosting_probe(
+    ctx: Context, engine: Engine, bins: int, size: int, balanced: bool, held_out: bool = True
+) -> Probe:
+    """Score boosted classifiers that are fitted on `size` training rows. Continuous factors are binned."""
     train, test = probe_rows(ctx, held_out)
-    latents, classes, train = ctx.stored_latents, factor_codes(ctx, bins), train[:size]
-    seed = integer_seed(ctx.rng("shared", "boosting"))
+    latents, labels, train = ctx.stored_latents, factor_codes(ctx, bins), thinned(ctx, train, size)
+    if balanced:
+        labels = np.column_stack([numbered_by_appearance(column) for column in labels.T])
     fit = fit_boosting(
-        latents[train], classes[train], latents[test], engine=engine, seed=seed, threads=ctx.threads
+        latents[train],
+        labels[train],
+        latents[test],
+        engine=engine,
+        seed=integer_seed(ctx.rng("shared", "boosting")),
+        threads=ctx.threads,
+        balanced=balanced,
     )
-    return scored(fit, classes[test], np.ones(classes.shape[1], bool))
+    return scored(fit, labels[test], np.ones(labels.shape[1], bool), balanced)
 
 
 def factor_means(ctx: Context, terms: Mapping[str, Array]) -> Result:
-    """Each score as the mean of its factors' terms; it is skipped if one of them is undefined."""
+    """Return each score as the mean of its factors' terms. It is skipped if one of them is undefined."""
     scores, skipped = {}, {}
     for score, values in terms.items():
         if (undefined := np.isnan(values)).any():

@@ -10,12 +10,12 @@ COLLAPSED_SPREAD = 1 / 20  # of the widest latent's standard deviation
 
 
 def power_of_two(low: Array, high: Array) -> Array:
-    """A unit near the size of these extremes. It rescales exactly, so squares neither overflow nor vanish."""
+    """Return a power of two near these extremes. It rescales exactly, and keeps squares in range."""
     return np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1].clip(-MOST_EXPONENT, MOST_EXPONENT))
 
 
 def standardised(values: Array) -> tuple[Array, Array]:
-    """A vector, or each row, with mean 0 and variance 1 (all 0 if constant), and its standard deviation."""
+    """Return a vector, or each row, standardised (all 0 if constant), and its standard deviation."""
     low, high = values.min(axis=-1, keepdims=True), values.max(axis=-1, keepdims=True)
     power = power_of_two(low, high)
     centred = np.multiply(values, 1 / power, dtype=np.float64, order="C")
@@ -26,19 +26,19 @@ def standardised(values: Array) -> tuple[Array, Array]:
 
 
 def deviations(columns: Array) -> Array:
-    """Each column's standard deviation, which is exactly 0 if it is constant."""
+    """Return each column's standard deviation, which is exactly 0 if it is constant."""
     parts = blocks(columns.shape[1], len(columns))
     return np.concatenate([standardised(columns[:, part].T)[1] for part in parts])
 
 
 def standard_frame(columns: Array) -> tuple[Array, Array]:
-    """The origin and unit that standardise each column, for use on other rows. A constant one becomes 0."""
+    """Return the origin and unit that standardise each column. A constant one becomes 0."""
     spread = deviations(columns)
     return np.where(spread > 0, columns.mean(axis=0), columns[0]), np.where(spread > 0, spread, 1.0)
 
 
 def range_frame(columns: Array) -> tuple[Array, Array]:
-    """The origin and unit that put each column in [0, 1]."""
+    """Return the origin and unit that put each column in [0, 1]."""
     span = np.ptp(columns, axis=0)
     return columns.min(axis=0), np.where(span > 0, span, 1.0)
 

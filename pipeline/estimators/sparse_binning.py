@@ -11,16 +11,15 @@ from pipeline.core.arrays import Array
 from pipeline.core.context import shared_by_latents
 from pipeline.core.sparse_arrays import Sparse, column_blocks, stored_columns, with_values
 from pipeline.core.threads import thread_map
-from pipeline.estimators.binning import Spacing
 
 
 @shared_by_latents
-def sparse_codes(ctx: Context, bins: int, spacing: Spacing = "width") -> Sparse:
+def sparse_codes(ctx: Context, bins: int) -> Sparse:
     """The bins of `latent_codes` for sparse latents, turned round so that the bin which holds 0 is bin 0."""
-    latents, cut = ctx.code.values, _equal_width if spacing == "width" else _equal_count
+    latents = ctx.code.values
 
     def turned(block: Sparse) -> Array:
-        stored, of_zero = cut(block, bins)
+        stored, of_zero = _equal_width(block, bins)
         stored -= np.repeat(of_zero, np.diff(block.indptr))
         return np.where(stored < 0, stored + bins, stored).astype(np.min_scalar_type(bins - 1))
 
@@ -70,13 +69,6 @@ def _placed(values: Array, origin: Array, step: Array, bins: int) -> Array:
         edges = np.arange(1.0, bins) * step[wrong, None] + origin[wrong, None]
         codes[wrong] = (edges <= values[wrong, None]).sum(axis=1)
     return codes.astype(np.int32)
-
-
-def _equal_count(matrix: Sparse, bins: int) -> tuple[Array, Array]:
-    """The bin of each stored value, and that of 0 in each column."""
-    rows = matrix.shape[0]
-    stored, of_zero = (((ranks + 0.5) * bins / rows).astype(np.int32) for ranks in _ranks(matrix))
-    return stored, np.minimum(of_zero, bins - 1)  # a column of negative values only ranks 0 last
 
 
 def _ranks(matrix: Sparse) -> tuple[Array, Array]:

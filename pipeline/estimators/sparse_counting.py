@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.core.arrays import BLOCK_VALUES, Array
 from pipeline.core.sparse_arrays import Sparse, column_blocks, stored_columns
 from pipeline.core.threads import thread_map
-from pipeline.estimators.counting import Measure, share_entropy, table_information, without_rounding
+from pipeline.estimators.counting import share_entropy, table_information, without_rounding
 
 LEAST_CELLS_TO_COMPILE = 2**22  # fewer are counted before numba would have loaded
 
@@ -23,27 +23,23 @@ def sparse_entropy(codes: Sparse) -> Array:
     return np.concatenate([of_block(block) for _, block in column_blocks(codes, BLOCK_VALUES // size + 1)])
 
 
-def sparse_information(
-    codes: Sparse, classes: Array, measure: Measure = table_information, threads: int = 1
-) -> Array:
-    """`mutual_information(codes, classes, measure)` for sparse `codes` and dense `classes`."""
+def sparse_information(codes: Sparse, classes: Array, threads: int = 1) -> Array:
+    """`mutual_information(codes, classes)` for sparse `codes` and dense `classes`."""
     size, sizes = _class_count(codes), classes.max(axis=0).astype(np.intp) + 1
     work = codes.shape[1] * size * sizes.sum() + codes.nnz * len(sizes)
-    if measure is table_information and work >= LEAST_CELLS_TO_COMPILE:
+    if work >= LEAST_CELLS_TO_COMPILE:
         return _compiled_information(codes, size, classes, sizes, threads)
     found, totals = np.empty((codes.shape[1], len(sizes))), [np.bincount(column) for column in classes.T]
 
     def fill(part: tuple[slice, Sparse]) -> None:
         place, block = part
-        occurs = np.bincount(block.data, minlength=1) > 0  # bins by rank leave most numbers unused
-        occurs[0] = True
-        lines = stored_columns(block) * occurs.sum() + (np.cumsum(occurs) - 1)[block.data]
+        lines = stored_columns(block) * size + block.data
         for factor, total in enumerate(totals):
-            shape = block.shape[1], occurs.sum(), len(total)
+            shape = block.shape[1], size, len(total)
             cells = lines * len(total) + classes[block.indices, factor]
             tables = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
             tables[:, 0] += total - tables.sum(axis=1)
-            found[place, factor] = measure(tables)
+            found[place, factor] = table_information(tables)
 
     thread_map(fill, column_blocks(codes, BLOCK_VALUES // (size * int(sizes.max())) + 1), threads)
     return found

@@ -1,4 +1,4 @@
-"""The built-in metrics, found by scanning this folder: adding one edits no list.
+"""The built-in metrics, found by scanning their folders: adding one edits no list.
 
 These modules load on every command, so they import SciPy, scikit-learn and numba only inside functions.
 """
@@ -10,15 +10,19 @@ from functools import cache
 
 from pipeline.core import Metric, Need
 
+PACKAGES = ("pipeline.metrics", "pipeline.strategy.metrics")
 DEFAULT_METRICS = ("mig", "dmig", "dci", "probe", "factor_vae")
-SPARSE_METRICS = ("mig", "concept_f1", "sparse_probe", "sparsity")
+PEER_METRICS = ("udr", "agreement")
+SPARSE_METRICS = ("concept_f1", "sparse_probe", "mig", "sparsity")  # the first ranks the models
 
 
 @cache
 def catalogue() -> Mapping[str, Metric]:
     """Every built-in metric by name, family by family."""
     modules = (
-        importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}.")
+        importlib.import_module(found.name)
+        for package in map(importlib.import_module, PACKAGES)
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     )
     return {
         value.name: value

@@ -1,33 +1,35 @@
 """Writes a report's folder."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.report.analysis import Analysis, analyse
+from pipeline.report import legend
+from pipeline.report.analysis import Analysis
 from pipeline.report.figures import draw_all
 from pipeline.report.folder import store_report
 from pipeline.report.latex import latex
 from pipeline.report.markdown import markdown
+from pipeline.report.notes import table_notes
 from pipeline.report.page import page
-from pipeline.report.report_options import ReportOptions
-from pipeline.report.table_text import text_table
-from pipeline.report.tidy import tidy_csv
-from pipeline.store.results import Results
-
-
-def write_report(results: Sequence[Results], options: ReportOptions) -> Path:
-    """Returns the folder. If it raises InputError, it has changed nothing."""
-    return write_analysis(analyse(results, options))
+from pipeline.report.table import table_csv, text_table
 
 
 def write_analysis(analysis: Analysis) -> Path:
-    table, drawings = text_table(analysis), draw_all(analysis)
-    files: dict[str, str | bytes] = {
-        "table.tex": latex(table),
-        "table.md": markdown(table),
-        "table.csv": tidy_csv(analysis),
+    """Write the table in each format, the figures and the page. Return their folder."""
+    table, caption, notes = text_table(analysis), legend.caption(analysis), table_notes(analysis)
+    paragraphs = [
+        *legend.legend(analysis),
+        *("Warning: " * (note.level == "warning") + note for note in notes),
+        " ".join(legend.settings(analysis)),
+        *legend.meanings(analysis),
+    ]
+    drawings = draw_all(analysis)
+    texts = {
+        "table.tex": latex(table, analysis.name, caption, paragraphs),
+        "table.md": markdown(table, caption, paragraphs),
+        "table.csv": table_csv(analysis),
+        "index.html": page(analysis, notes, drawings),
     }
-    for drawing in drawings:
-        files |= {f"{drawing.name}.{suffix}": content for suffix, content in drawing.files.items()}
-    files["index.html"] = page(analysis, text_table(analysis, worded=True), drawings, list(files))
-    return store_report(analysis.results, files)
+    figures = {
+        f"{each.name}.{suffix}": content for each in drawings for suffix, content in each.files.items()
+    }
+    return store_report(analysis.results, {name: text.encode() for name, text in texts.items()} | figures)

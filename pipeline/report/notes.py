@@ -1,185 +1,151 @@
-"""What a reader needs in order to trust the table, and to rebuild it."""
+"""The notes and warnings under a table: those of its cells, and those that putting them together raises."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
-from pipeline.core.metric import unread_options
-from pipeline.core.wording import counted
+import pandas as pd
+
+from pipeline.core import Note
 from pipeline.report.analysis import Analysis
-from pipeline.report.comparison import LEAST_SEEDS
-from pipeline.report.pooling import CONTENTS, RUN_FIELD
-from pipeline.report.remarks import table_notes
-from pipeline.report.score_entries import ScoreEntry
-from pipeline.report.setting_keys import SCORE, all_keys, grouped, role_keys, title
-from pipeline.store.files import as_text
+from pipeline.report.entries import step_range, steps_of
+from pipeline.report.keys import RUN_FIELD
+from pipeline.report.one_cell import concerning
+from pipeline.report.runs import group_ids, groups
+from pipeline.report.wording import listed
 
-MOST_LISTED = 20
+MOST_VARIANTS = 6  # of one kind of note; past this, only two are shown
+MOST_NAMED = 5
 
-
-def caption(analysis: Analysis) -> str:
-    titles = list(dict.fromkeys(map(title, analysis.entries)))
-    keys = [analysis.names.key(key) for key in (*analysis.rows, *analysis.columns) if key != SCORE]
-    subject = _listed(titles) if len(titles) <= 3 else "Scores"
-    return analysis.options.caption or subject + (f" by {_listed(keys)}." if keys else ".")
+Concern = tuple[Note, Iterable[int]]  # a note, and the entries that it concerns
 
 
-def notes(analysis: Analysis) -> list[str]:
-    paragraphs = (
-        how_to_read(analysis),
-        _directions(analysis),
-        _bold(analysis),
-        _caveats(analysis),
-        *([note] for note in table_notes(analysis)),  # each may end by naming the cells that it concerns
-        analysis.options.notes or (),
-        _settings(analysis),
-    )
-    return [*filter(None, map(" ".join, paragraphs)), *_metrics(analysis)]
+def table_notes(analysis: Analysis) -> list[Note]:
+    """Return what concerns the table's scores, warnings first, each beside the models that it concerns."""
+    notes = [*(note for note, _ in _of_the_table(analysis)), *_of_cells(analysis)]
+    return sorted(notes, key=lambda note: note.level != "warning")
 
 
-def how_to_read(analysis: Analysis) -> Iterator[str]:
-    """What the numbers of an entry mean, in every format."""
-    entries = analysis.entries
-    if any(entry.margin is not None for entry in entries):
-        seeds = f"{analysis.seeds} seeds" if analysis.seeds else "seeds"
-        yield f"Entries are means over {seeds} ± half the width of a 95% interval (Student's t)."
-    elif analysis.seeds == 1 and not any(entry.repeats for entry in entries):
-        yield "Each entry is of 1 seed, so there is no interval over seeds."
-    elif analysis.seeds and analysis.seeds > 1:
-        yield f"Each entry is of {counted(analysis.seeds, 'seed')}."
-    if any(entry.trained for entry in entries):
-        yield "Each seed is one training run."
-    if any(entry.count > 1 and _of_one_file(entry) for entry in entries):
-        yield "The seeds of a single file reuse its rows, so they show no variation between data sets."
-    if any(len(entry.words) > 1 for entry in entries):
-        yield "Where seeds disagree on a word, each is given with its count."
-    yield from _calibration(entries)
-
-
-def _of_one_file(entry: ScoreEntry) -> bool:
-    files = {run.file for run in entry.runs.values()}
-    return len(files) == 1 and None not in files
-
-
-def _directions(analysis: Analysis) -> Iterator[str]:
-    entries = analysis.entries
-    directions = {entry.declared.better for entry in entries if not entry.declared.word}
-    arrows = {
-        "higher": "↑: higher is better.",
-        "lower": "↓: lower is better.",
-        None: "No arrow: descriptive.",
+def by_entry(analysis: Analysis) -> dict[str, pd.Series]:
+    """Return the columns `warnings` and `notes` of table.csv: every message that concerns each entry."""
+    notes: dict[int, list[Note]] = {entry: [] for entry in analysis.entries.index}
+    for note, entries in _of_the_table(analysis):
+        for entry in entries:
+            notes[entry].append(note)
+    stored = analysis.cells["stored"].to_dict()
+    for entry, cell, score in analysis.shown[["entry", "cell", "score"]].itertuples(index=False):
+        notes[entry] += concerning(stored[cell].notes, [score]) if stored[cell] else []
+    return {
+        column: pd.Series({entry: _joined(of_entry, level) for entry, of_entry in notes.items()})
+        for column, level in (("warnings", "warning"), ("notes", "info"))
     }
-    yield from (text for direction, text in arrows.items() if direction in directions)
-    if analysis.ranked_by:
-        yield f"Ranked by {title(analysis.ranked_by)}."
-    if analysis.published:
-        yield f"In parentheses, the published value: {(analysis.options.source or '').rstrip('.')}."
 
 
-def _bold(analysis: Analysis) -> Iterator[str]:
-    comparison, name = analysis.comparison, analysis.names.key
-    if not comparison.bold:
+def _joined(notes: Iterable[Note], level: str) -> str:
+    return " ".join(dict.fromkeys(note for note in notes if note.level == level))
+
+
+def place_of(analysis: Analysis, cells: Sequence[int]) -> str:
+    """Name some of the table's cells, as in "rho=0.5 and rho=0.9" or "vae, seed 2". All need no name."""
+    everywhere, keys = analysis.cells, analysis.setting_keys
+    inside = everywhere.index.isin(cells)
+    if inside.all():
+        return ""
+    named = everywhere[inside]
+    for some in [*([key] for key in keys), keys]:
+        ids = group_ids(everywhere, some)
+        exact = ids.isin(ids[inside]).sum() == len(named) and ids[inside].nunique() <= MOST_NAMED
+        if exact and all(phrases := analysis.names.phrases(some, named.drop_duplicates(some))):
+            return listed(phrases)
+    if len(named) <= MOST_NAMED:
+        return listed(named["run_name"])
+    return f"{len(named):,} of {len(everywhere):,} runs ({listed(named['setting_name'], 2)})"
+
+
+def _of_cells(analysis: Analysis) -> Iterator[Note]:
+    shown, settings = set(analysis.entries["score"]), analysis.cells["setting_name"]
+    kinds: dict[tuple[str, str], dict[Note, list[int]]] = {}
+    for cell, stored in analysis.cells["stored"].dropna().items():
+        for note in concerning(stored.notes, shown):
+            kinds.setdefault((note.code, note.level), {}).setdefault(note, []).append(cell)
+    for variants in kinds.values():
+        examples = list(variants)
+        if len(examples) > MOST_VARIANTS:  # each seed may word it anew, so one stands for its setting
+            of_settings = settings[[cells[0] for cells in variants.values()]]
+            examples = list(compress(examples, ~of_settings.duplicated()))
+        for note in examples if len(examples) <= MOST_VARIANTS else examples[:2]:
+            place = place_of(analysis, variants.pop(note))
+            yield Note(note.code, f"{place}: {note}" if place else note.message, note.level)
+        if variants:
+            place = place_of(analysis, [cell for cells in variants.values() for cell in cells])
+            # Notes of one code may say opposite things, so the examples do not speak for the rest.
+            message = f"Other notes of this kind concern {place or 'the other runs'}; see result.json."
+            yield Note(note.code, message, note.level)
+
+
+def _of_the_table(analysis: Analysis) -> Iterator[Concern]:
+    """Yield what no single cell could know."""
+    for check in (_copies, _steps, _pooling, _unlike_data):
+        yield from check(analysis)
+
+
+def _copies(analysis: Analysis) -> Iterator[Concern]:
+    # A file that is scored under several seeds is no copy, unlike one that a study lists as two trainings.
+    files = analysis.cells[analysis.cells["file"] != ""]
+    files = files.assign(training=files["replicate"].where(files["trained"]))
+    files = files.drop_duplicates(["file", "training"])
+    if len(copies := files[files.duplicated("content", keep=False)]):
+        same = [" = ".join(alike["file"].head(MOST_NAMED)) for alike in groups(copies, ["content"])]
+        message = f"These files hold the same latents, and count once within a setting: {listed(same, 2)}."
+        concerned = analysis.shown.loc[analysis.shown["cell"].isin(copies.index), "entry"]
+        yield Note("copied_files", message, "warning"), set(concerned)
+
+
+def _steps(analysis: Analysis) -> Iterator[Concern]:
+    cells, options = analysis.cells, analysis.options
+    steps = steps_of(cells["step"])
+    if not steps or analysis.runs.roles["step"] & {*analysis.keys, *options.selected}:
         return
-    within = [name(key) for key in comparison.within if key not in analysis.qualifiers]
-    best = f"the best {_listed(map(name, comparison.across))}"
-    best += f" for each {_listed(within)}" if within else ""
-    if not comparison.differences:
-        yield (
-            f"Too few seeds to tell which differences are real (a test needs {LEAST_SEEDS} independent "
-            f"ones), so bold marks only {best}."
-        )
-        return
-    kinds = {entry.trained for entry in comparison.differences}
-    tests = _listed("Welch t tests" if trained else "t tests paired by seed" for trained in sorted(kinds))
-    yield (
-        f"Bold marks {best}, and whatever is not significantly worse "
-        f"(two-sided {tests}, at 5% after Holm's correction over all pairs)."
-    )
-    if analysis.options.differences:
-        yield "The intervals of the differences from the best hold together at 95% (Bonferroni, all pairs)."
-    if comparison.untested:
-        yield (
-            f"† Too few seeds to tell whether it is worse: a test needs {LEAST_SEEDS} independent ones on "
-            "each side, shared with the best if it is paired."
-        )
+    if len(steps) > 1:
+        early = place_of(analysis, cells.index[cells["step"] < steps[-1]].tolist())
+        message = f"The runs end at steps from {step_range(steps)}, and these stop early: {early}."
+        note = Note("uneven_steps", f"{message} report --step compares them at one step.", "warning")
+    elif options.step == "last":
+        note = Note("step", f"Scores are of each run's last step ({steps[0]}).")
+    else:
+        note = Note("step", f"Scores are of step {steps[0]}; runs without it are left out.")
+    yield note, analysis.entries.index
 
 
-def _calibration(entries: Sequence[ScoreEntry]) -> Iterator[str]:
-    calibrated = [entry for entry in entries if entry.calibration]
-    if calibrated:
-        yield "The evaluation interval (95%) is one run's noise from its finite rows, not spread over seeds."
-        yield "Chance is the score with the rows shuffled; ideal is that of the factors as their own code."
-    if any(entry.count > 1 for entry in calibrated):
-        yield "Each is averaged over the seeds."
-
-
-def _caveats(analysis: Analysis) -> Iterator[str]:
-    runs = (run for entry in analysis.entries for run in entry.runs.values())
-    if failed := {run.cell.id for run in runs if run.row.status == "failed"}:
-        yield f"Incomplete: {len(failed)} failed or missing cell(s) are left out."
-    if strays := sum(results.strays for results in analysis.results):
-        yield f"{strays} stored row(s) that belong to no cell or contradict another row are left out."
-    if any(results.manifest.code != analysis.results[0].manifest.code for results in analysis.results):
-        yield "These results come from different revisions of the code."
-
-
-def _settings(analysis: Analysis) -> Iterator[str]:
+def _pooling(analysis: Analysis) -> Iterator[Concern]:
     entries = analysis.entries
-    if "protocol" not in analysis.keys:
-        yield f"Protocol: {_values(analysis, entries, 'protocol')}."
-    if sizes := sorted({int(cell.facts["rows"]) for cell in analysis.cells.values() if "rows" in cell.facts}):
-        yield f"Sample size: {sizes[0]:,}{f' to {sizes[-1]:,}' if sizes[1:] else ''} rows of latents."
-    elif not analysis.cells and all(entry.settings["samples"] for entry in entries):
-        yield f"Sample size: {_values(analysis, entries, 'samples')} rows."
-    if not all(entry.settings["shuffle"] for entry in entries):
-        yield f"Rows shuffled before splitting: {_values(analysis, entries, 'shuffle')}."
-    for part in ("world", "encoder"):
-        kind = [] if part in analysis.keys else [_values(analysis, entries, part)]
-        if stated := [*kind, *_options(analysis, entries, f"{part}.")]:
-            yield f"{part.capitalize()}: {', '.join(stated)}."
-    if fields := _options(analysis, entries, RUN_FIELD):
-        yield f"Runs: {', '.join(fields)}."
+    fields = [key for cell in analysis.cells["spec"] for key in cell.pooled if key.startswith(RUN_FIELD)]
+    if pooled := [*fields, *(analysis.options.pool or ())]:
+        message = f"These keys only describe a run, and are pooled over: {listed(pooled)}."
+        yield Note("pooled", message), entries.index
+    if len(repeats := entries[entries["rescored"] & ~entries["trained"]]):
+        message = "Seeds that score the same latents and rows again are not replicates, so they count once."
+        yield Note("repeated_seeds", message), repeats.index
+    if len(linked := entries[entries["interdependent"] & ((entries["seeds"] > 1) | entries["untested"])]):
+        scores = listed(linked["title"])
+        message = f"Each run's {scores} is computed from the other runs, so it has no interval or test."
+        yield Note("interdependent", message), linked.index
 
 
-def _metrics(analysis: Analysis) -> Iterator[str]:
-    for metric, declared in analysis.declarations.items():
-        entries = [entry for entry in analysis.entries if entry.metric == metric]
-        options = ", ".join(_options(analysis, entries, f"metric.{metric}."))
-        meanings = {entry.declared.meaning for entry in entries}  # the summary may be of a score not shown
-        summary = (len(meanings) == 1 and meanings.pop()) or declared.summary
-        if text := f"{summary} {f'({options})' if options else ''}".strip():
-            yield f"{', '.join(dict.fromkeys(map(title, entries)))}: {text}"
+def _unlike_data(analysis: Analysis) -> Iterator[Concern]:
+    cells, entries = analysis.cells, analysis.entries[analysis.entries["mean"].notna()]
+    if entries["protocol"].nunique() > 1:
+        yield Note("protocols", "Scores are compared only within one protocol."), entries.index
+    moved = entries.loc[["padding" not in declared.invariant_to for declared in entries["declared"]]]
+    if len(moved) and len(widths := fact_range(cells, "latents")) > 1:
+        scores = listed(moved["title"])
+        message = f"The codes have {' to '.join(widths)} latents, and width alone can move {scores}."
+        yield Note("unequal_widths", message), moved.index
+    if cells["file"].nunique() > 1 and len(sizes := fact_range(cells, "rows")) > 1:
+        message = f"The files have {' to '.join(sizes)} rows, so they were not scored on the same data."
+        yield Note("unequal_rows", message), entries.index
 
 
-def _options(analysis: Analysis, entries: Sequence[ScoreEntry], prefix: str) -> list[str]:
-    """The options that were read and that the table does not show, as name=value."""
-    hidden = role_keys(entries, "run", "model") if role_keys(entries, "run") & {*analysis.keys} else set()
-    keys = [key for key in all_keys(entries) if key.startswith(prefix) and not key.endswith(CONTENTS)]
-    stated = {key: _values(analysis, entries, key) for key in keys if key not in (*analysis.keys, *hidden)}
-    return [f"{key.removeprefix(prefix)}={text}" for key, text in stated.items() if text]
-
-
-def _values(analysis: Analysis, entries: Sequence[ScoreEntry], key: str) -> str:
-    """A key's value or, when it follows a key of the table, each value with where it holds."""
-    entries = [entry for entry in entries if entry.settings.get(key) is not None and _was_read(key, entry)]
-    values = list(dict.fromkeys(as_text(entry.settings[key]) for entry in entries))
-    if len(values) > MOST_LISTED:
-        return f"{len(values)} values"
-    for leader in analysis.keys if len(values) > 1 else ():
-        pairs = grouped(entries, [key, leader])
-        if len(pairs) == len(grouped(entries, [leader])) <= MOST_LISTED:
-            places: dict[str, list[str]] = {value: [] for value in values}
-            for value, led_by in pairs:
-                places[as_text(value)].append(analysis.names.phrase([leader], (led_by,)) or "otherwise")
-            return " or ".join(f"{value} ({', '.join(where)})" for value, where in places.items())
-    return " or ".join(values)
-
-
-def _was_read(key: str, entry: ScoreEntry) -> bool:
-    run = next(iter(entry.runs.values()))
-    read_when = run.results.manifest.metrics[entry.metric].read_when
-    unread = unread_options(read_when, run.cell.config["metric"][entry.metric])
-    return all(key != f"metric.{entry.metric}.{option}" for option in unread)
-
-
-def _listed(names: Iterable[str]) -> str:
-    *most, last = names
-    return f"{', '.join(most)} and {last}" if most else last
+def fact_range(cells: pd.DataFrame, fact: str) -> list[str]:
+    """Return the least and the greatest value of a stored fact, or just one if the cells agree."""
+    sizes = sorted({int(stored.facts[fact]) for stored in cells["stored"].dropna() if fact in stored.facts})
+    return [f"{size:,}" for size in dict.fromkeys(sizes[:1] + sizes[-1:])]

@@ -1,34 +1,81 @@
-"""index.html: the finding, the table, the figures and their sources, in one file that loads nothing."""
+"""index.html: the headline, the table, the latents, the figures and their sources, in one file."""
 
 import os
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from pipeline.report import style
+from pipeline.core import Note
+from pipeline.report import legend
 from pipeline.report.analysis import Analysis
-from pipeline.report.figures import FIGURES, Drawing
-from pipeline.report.finding import finding
+from pipeline.report.figures import Drawing
 from pipeline.report.folder import report_folder
-from pipeline.report.label_words import meaning, plain_label
-from pipeline.report.page_tables import WRAPPED, fits_a_phone, fitting_parts, slice_tables
-from pipeline.report.score_entries import ScoreEntry
-from pipeline.report.setting_keys import title
-from pipeline.report.table_text import TextTable, spans
-from pipeline.store.mlflow_link import read_link
+from pipeline.report.headline import headline
+from pipeline.report.notes import fact_range
+from pipeline.report.one_cell import BEST_LATENTS_KEY, BestLatent, best_latents
+from pipeline.report.runs import groups
+from pipeline.report.table import text_table
+from pipeline.report.text_table import Column, Field, Line, TextTable
+from pipeline.report.wording import DASH, listed, number, plain_label
+from pipeline.results.cells import RESULT_FILE
+from pipeline.results.mlflow_link import read_link
+from pipeline.strategy.metrics.labels import MEANINGS, TASK
 
-WIDEST_ON_A_PHONE = 4.2  # inches; the type of a wider figure would shrink below 9 pixels
-MOST_INPUTS = 6  # whose hashes are listed; a study's would be longer than the rest of the page
-FORMATS = {"table.tex": "LaTeX", "table.md": "Markdown", "table.csv": "CSV"}
+PAGE_LETTERS, PHONE_LETTERS = 135, 44  # that fit across a table
+PADDING, WRAPPED = 3, 24  # in letters: around a field, and the width at which words wrap
+MOST_MODELS, MOST_PICTURES, MOST_RUNS, MOST_INPUTS = 30, 400, 1000, 6
+CLEAR = 0.5  # the held-out correlation from which the headline names a latent
 DIRECTIONS = {"higher": "Higher is better", "lower": "Lower is better", None: "Descriptive"}
 
 
-def page(analysis: Analysis, table: TextTable, drawings: Sequence[Drawing], files: Sequence[str]) -> str:
-    """`files` are the names of the report's other files, which the page links to."""
+def page(analysis: Analysis, notes: Sequence[Note], drawings: Sequence[Drawing]) -> str:
+    folder, entries, cells = report_folder(analysis.results), analysis.entries, analysis.cells
+    table, on_strategies = text_table(analysis, worded=True), entries["score"].isin(list(MEANINGS)).any()
+    first_runs = cells.drop_duplicates("setting_name")
+    latents = {
+        cell["run_name"]: holders
+        for cell in first_runs.head(MOST_MODELS).to_dict("records")
+        if (holders := best_latents(cell["results"].cell_folder(cell["spec"])))
+    }
+    return _template().render(
+        name=analysis.name,
+        task=TASK if on_strategies else "",
+        headline=[*headline(analysis), *_clearest(latents)],
+        notes=notes,
+        caption=legend.caption(analysis),
+        table=table.turned()
+        if sum(not line.minor for line in table.lines) == 1 < len(table.columns)
+        else table,
+        legend=legend.legend(analysis),
+        settings=list(legend.settings(analysis)),
+        in_parts=lambda table: table.cut(PAGE_LETTERS, _width),
+        fits_a_phone=lambda table: len(list(table.cut(PHONE_LETTERS, _width))) == 1,
+        wrapped=WRAPPED,
+        latents=latents,
+        latents_key=BEST_LATENTS_KEY,
+        models_left_out=max(0, len(first_runs) - MOST_MODELS),
+        scaled=_scaled,
+        most_pictures=MOST_PICTURES // max(1, len(latents)),
+        words=list(_words(analysis)),
+        metrics=list(_metrics(analysis)),
+        can_calibrate=bool(fact_range(cells[~cells["calibrated"]], "latents")) and not on_strategies,
+        drawings=drawings,
+        slices=dict(_slices(analysis)),
+        runs=list(_runs(cells.head(MOST_RUNS), folder)),
+        runs_left_out=max(0, len(cells) - MOST_RUNS),
+        sources=[(each, _link(each.folder, folder), read_link(each.folder)) for each in analysis.results],
+        most_inputs=MOST_INPUTS,
+    )
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("pipeline.report", "."),
         autoescape=True,
@@ -36,88 +83,99 @@ def page(analysis: Analysis, table: TextTable, drawings: Sequence[Drawing], file
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    folder = report_folder(analysis.results)
-    drawn = {f"{drawing.name}.{suffix}" for drawing in drawings for suffix in drawing.files}
-    numbers = [entry for entry in analysis.entries if entry.mean is not None]
-    return environment.get_template("page.html").render(
-        table=table,
-        parts=fitting_parts,
-        fits_a_phone=fits_a_phone,
-        wrapped=WRAPPED,
-        most_inputs=MOST_INPUTS,
-        spans=spans,
-        finding=finding(analysis),
-        files={name: FORMATS.get(name, name) for name in files if name not in drawn},
-        labels=_labels(analysis),
-        slices=list(slice_tables(analysis)),
-        figures=[_figure(drawing, analysis) for drawing in drawings],
-        scores=list(_scores(analysis)),
-        uncalibrated=any(
-            not run.cell.config["calibrate"] for entry in numbers for run in entry.runs.values()
-        ),
-        sources=[
-            (
-                results,
-                quote(Path(os.path.relpath(results.folder, folder)).as_posix()),
-                read_link(results.folder),
-            )
-            for results in analysis.results
-        ],
-    )
+    environment.filters |= {"number": number, "base64": lambda content: b64encode(content).decode()}
+    return environment.get_template("page.html")
 
 
-def _figure(drawing: Drawing, analysis: Analysis) -> dict[str, Any]:
-    """A wide figure is drawn again for phones. One that cannot be narrower scrolls sideways there."""
-    narrow, inches = None, drawing.inches
-    if inches > WIDEST_ON_A_PHONE:
-        with style.paper_style(narrow=True):
-            drawn = FIGURES[drawing.name](analysis)
-            if drawn and drawn[0].get_figwidth() < inches:
-                narrow, inches = _data_uri(style.file_bytes(drawn[0], "png")), drawn[0].get_figwidth()
+def _width(heading: str, fields: Sequence[Field]) -> float:
+    texts = [*heading.split(), *(field.text + field.detail + field.marks for field in fields)]
+    return min(max(map(len, texts)), WRAPPED) + PADDING
+
+
+def _link(target: Path, report: Path) -> str:
+    return quote(Path(os.path.relpath(target, report)).as_posix())
+
+
+def _clearest(latents: Mapping[str, Sequence[BestLatent]]) -> list[str]:
+    """Return a sentence on what the latents of a lone model hold best."""
+    holders = [holder for of_model in latents.values() for holder in of_model if (holder.value or 0) >= CLEAR]
+    holders.sort(key=lambda holder: -(holder.value or 0))
+    phrases = [f"{holder.latent} holds {holder.name} ({number(holder.value, 2)})" for holder in holders[:3]]
+    return [f"Most clearly, {listed(phrases)}."] if len(latents) == 1 and phrases else []
+
+
+def _scaled(holder: BestLatent) -> dict[str, list[float]]:
+    """Return the latent's quantiles at each level of its factor, on a scale from 0 to 100."""
+    values = [value for quantiles in holder.profile.values() for value in quantiles]
+    low, span = min(values), max(values) - min(values) or 1
     return {
-        "drawing": drawing,
-        "png": _data_uri(drawing.files["png"]),
-        "narrow": narrow,
-        "scrolls": inches > WIDEST_ON_A_PHONE,
+        level: [round(100 * (value - low) / span, 1) for value in quantiles]
+        for level, quantiles in holder.profile.items()
     }
 
 
-def _data_uri(png: bytes) -> str:
-    return f"data:image/png;base64,{b64encode(png).decode()}"
+def _words(analysis: Analysis) -> Iterator[dict[str, Any]]:
+    """For each score that is a word, yield its words in their declared order, and who gets each."""
+    for entries in groups(analysis.entries[analysis.entries["score"].isin(list(MEANINGS))], ["score"]):
+        score, names = entries["score"].iloc[0], analysis.names.phrases(analysis.keys, entries)
+        words = []
+        for word, meaning in MEANINGS[score].items():
+            holders = [
+                name + f" ({counts[word]} of {counts.total()} seeds)" * (len(counts) > 1)
+                for name, counts in zip(names, entries["words"], strict=True)
+                if word in counts
+            ]
+            words += [(plain_label(score, word), meaning, holders)] * bool(holders or score == "level")
+        yield {"title": entries["title"].iloc[0], "ranked": score.startswith("level"), "words": words}
 
 
-def _labels(analysis: Analysis) -> dict[str, dict[str, str]]:
-    """For each score that is a word, the meaning of each word that the table holds."""
-    found: dict[str, dict[str, str]] = {}
-    for entry in analysis.entries:
-        for label in entry.words:
-            if text := meaning(entry.score, label):
-                found.setdefault(title(entry), {})[plain_label(entry.score, label)] = text
-    return found
+def _metrics(analysis: Analysis) -> Iterator[dict[str, Any]]:
+    """For each metric, yield its declaration and a line on each of its scores in the table."""
+    for entries in groups(analysis.entries[analysis.entries["seeds"] > 0], ["metric"]):
+        first = entries.iloc[0]
+        lines = {}
+        for entry in entries.drop_duplicates("score").to_dict("records"):
+            score = entry["declared"]
+            ends = [
+                f"{word} {end:g}"
+                for word, end in ((" from", score.low), (" up to", score.high))
+                if end is not None
+            ]
+            direction = f"{DIRECTIONS[score.better]}{',' * bool(ends)}{''.join(ends)}."
+            lines[entry["title"]] = f"{score.meaning} {'' if score.word else direction}".strip()
+        declaration = analysis.cells.at[first["cell"], "results"].manifest.metrics[first["metric"]]
+        yield {"declaration": declaration, "lines": lines}
 
 
-def _scores(analysis: Analysis) -> Iterator[dict[str, Any]]:
-    """For each metric, what it declares, and a line on each of its scores in the table."""
-    for metric, declared in analysis.declarations.items():
-        scores: dict[str, list[ScoreEntry]] = {}
-        for entry in analysis.entries:
-            if entry.metric == metric:
-                scores.setdefault(entry.score, []).append(entry)
-        lines = [(title(own[0]), _reading(own, analysis.options.digits)) for own in scores.values()]
-        yield {"declared": declared, "lines": lines}
-
-
-def _reading(entries: Sequence[ScoreEntry], digits: int) -> str:
-    """One score's meaning, its direction, its range, and the levels that were measured."""
-    score = entries[0].declared
-    if score.word:
-        return score.meaning or "A word."
-    ends = [
-        f"{word} {end:g}" for word, end in (("from", score.low), ("up to", score.high)) if end is not None
+def _slices(analysis: Analysis) -> Iterator[tuple[str, TextTable]]:
+    """For each setting that was also scored by family and split, yield a table of slices by scores."""
+    headings = dict(zip(analysis.entries["score"], analysis.entries["heading"], strict=True))
+    records = [
+        (cell["setting_name"], headings[score], part.replace("/", " "), row.value, row.low, row.high)
+        for cell in analysis.cells.to_dict("records")
+        for row in cell["results"].rows.get(cell["spec"].id, ())
+        for score, _, part in [row.score.partition("/")]
+        if part not in ("", "all") and score in headings and row.value is not None
     ]
-    sentences = [DIRECTIONS[score.better] + f", {' '.join(ends)}" * bool(ends)]
-    for name in ("chance", "ideal"):
-        if levels := [entry.calibration[name] for entry in entries if name in entry.calibration]:
-            span = dict.fromkeys(f"{level:z.{digits}f}" for level in (min(levels), max(levels)))
-            sentences.append(f"{name.capitalize()} is {' to '.join(span)}")
-    return f"{score.meaning} {'. '.join(sentences)}.".lstrip()
+    frame = pd.DataFrame(records, columns=["setting", "heading", "part", "value", "low", "high"])
+    means = frame.groupby(["setting", "part", "heading"], sort=False).agg(
+        value=("value", "mean"), runs=("value", "size"), low=("low", "first"), high=("high", "first")
+    )
+    digits, tables = analysis.options.digits, dict[str, dict[str, dict[str, Field]]]()
+    for (setting, part, heading), value, runs, low, high in means.itertuples():
+        interval = f"[{number(low, digits)}, {number(high, digits)}]" if runs == 1 and pd.notna(low) else ""
+        tables.setdefault(setting, {}).setdefault(part, {})[heading] = Field(number(value, digits), interval)
+    for setting, parts in tables.items():
+        across = [heading for heading in headings.values() if any(heading in row for row in parts.values())]
+        lines = [Line([part], [row.get(name, Field(DASH)) for name in across]) for part, row in parts.items()]
+        yield setting, TextTable(["slice"], list(map(Column, across)), lines)
+
+
+def _runs(cells: pd.DataFrame, report: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield each stored run's name, and a link to each of its files."""
+    for cell in cells[cells["stored"].notna()].to_dict("records"):
+        folder = _link(cell["results"].cell_folder(cell["spec"]), report)
+        yield (
+            cell["run_name"],
+            {name: f"{folder}/{quote(name)}" for name in (RESULT_FILE, *cell["stored"].files)},
+        )

@@ -1,200 +1,180 @@
-"""The scores themselves: curves along a swept number, and points when no number was swept."""
+"""The table's own means and intervals: as curves along a key, or as points.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from textwrap import fill
+These use Matplotlib alone. Their intervals are already computed, and seaborn takes a second to import.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from pipeline.core.arrays import Array
-from pipeline.report import style
-from pipeline.report.score_entries import ScoreEntry
-from pipeline.report.setting_keys import (
-    Names,
-    arrow,
-    distinguishing,
-    grouped,
-    in_order,
-    is_number,
-    model_key,
-    place,
-    title,
-)
+from pipeline.report import canvas
+from pipeline.report.analysis import Analysis
+from pipeline.report.canvas import Captioned, label
+from pipeline.report.entries import of_scores, summarise
+from pipeline.report.keys import distinguishing, in_order, is_numeric, model_keys
+from pipeline.report.palette import COLOURS
+from pipeline.report.runs import group_ids, groups
 
 MOST_PANELS, MOST_CURVES, MOST_POINTS, MOST_OVERLAID = 12, 12, 40, 4
-LEAST_SPAN = 0.05  # of a curve's axis, so that a flat score looks flat
-_LEVELS = {"chance": {"marker": "x"}, "ideal": {"marker": "+"}}
+DASHES = ("-", (0, (3, 1.5)), ":", "-.")
+REFERENCES = {"chance": "x", "ideal": "+", "published": "D"}
+REFERENCE_STYLE: dict[str, Any] = {"color": "#444444", "linestyle": "", "mew": 0.7, "fillstyle": "none"}
 
 
-@dataclass(frozen=True)
-class Panel:
-    """One score: its entries by series, and the swept number that they lie along, if there is one."""
-
-    title: str
-    along: str | None
-    along_name: str
-    series: dict[str, list[ScoreEntry]]
-
-
-def scores_figure(entries: Sequence[ScoreEntry], published: Mapping[ScoreEntry, float]) -> Figure | None:
-    """None when no score is a number, or when there are too many for panels."""
-    by_score: dict[tuple[str, str], list[ScoreEntry]] = {}
-    for entry in entries:
-        by_score.setdefault((entry.metric, entry.score), []).extend([entry] * (entry.mean is not None))
-    drawable = list(filter(None, by_score.values()))
-    if not 0 < len(drawable) <= MOST_PANELS:
+def scores(analysis: Analysis) -> Captioned:
+    """Draw curves along the swept number with the most values, or points if no number was swept."""
+    entries = analysis.entries[analysis.entries["mean"].notna()]
+    keys = [key for key in analysis.keys if key not in analysis.qualifiers]
+    if not 0 < entries["heading"].nunique() <= MOST_PANELS:
         return None
-    keys = distinguishing(entries)
-    names = Names(entries, keys)
-    panels = [_panel(own, keys, names) for own in drawable]
-    if any(len(panel.series) > (MOST_CURVES if panel.along else MOST_POINTS) for panel in panels):
-        return None
-    return _drawn(_overlaid(panels), published)
-
-
-def _panel(entries: Sequence[ScoreEntry], keys: Sequence[str], names: Names) -> Panel:
-    along = _swept_number(entries, keys)
+    along = _swept_number(entries, keys, keys)
     others = [key for key in keys if key != along]
-    groups = grouped(entries, others)
-    model = [model_key(entries[0])]
-    unnamed = names.phrase(model, place(entries[0], model))
-    series = {names.phrase(others, values) or unnamed: groups[values] for values in in_order(groups)}
-    return Panel(title(entries[0]) + arrow(entries[0]), along, names.key(along or ""), series)
+    if group_ids(entries, others).nunique() > (MOST_CURVES if along else MOST_POINTS):
+        return None
+    return _curves(analysis, entries, along, others) if along else _points(analysis, entries, others)
 
 
-def _swept_number(entries: Sequence[ScoreEntry], keys: Sequence[str]) -> str | None:
-    """The numeric key with the most values, among those that give some series more than one point."""
-    counts = {}
-    for key in keys:
-        values = {entry.settings.get(key) for entry in entries} - {None}
-        joins = len(grouped(entries, [other for other in keys if other != key])) < len(entries)
-        if len(values) > 1 and all(map(is_number, values)) and joins:
-            counts[key] = len(values)
-    return max(counts, key=counts.__getitem__, default=None)
+def curves(analysis: Analysis) -> Captioned:
+    """Draw every step of training, whichever the table shows."""
+    runs = analysis.runs
+    for step in sorted(runs.roles["step"]):
+        if is_numeric(runs.scores[step]):
+            entries, _ = summarise(of_scores(runs.scores, analysis.options.scores), runs.keys)
+            others = [key for key in distinguishing(runs, entries) if key not in (step, *analysis.qualifiers)]
+            return _curves(analysis, analysis.headed(entries), step, others)
+    return None
 
 
-def _overlaid(panels: Sequence[Panel]) -> Sequence[Panel]:
-    """Scores with one curve or point each are easier to compare on shared axes, if their scales are alike."""
-    first = panels[0]
-    curves = {panel.title: entries for panel in panels for entries in panel.series.values()}
-    alike = all(panel.along == first.along and len(panel.series) == 1 for panel in panels)
-    alike = alike and (
-        bool(first.along) or all(panel.series.keys() == first.series.keys() for panel in panels)
-    )
-    bounded = all(abs(entry.mean or 0) <= 1 for entries in curves.values() for entry in entries)
-    most = MOST_OVERLAID if first.along else MOST_PANELS
-    if alike and bounded and 1 < len(curves) == len(panels) <= most:
-        return [Panel(next(iter(first.series)), first.along, first.along_name, curves)]
-    return panels
+def effect(analysis: Analysis) -> Captioned:
+    """Draw the scores along the option `x` or, by default, the model's number that has the most values."""
+    entries, along = analysis.entries, analysis.options.x
+    keys = [key for key in analysis.keys if key not in analysis.qualifiers]
+    if along is None or along in analysis.runs.roles["step"]:
+        along = _swept_number(entries, model_keys(analysis.runs, keys), keys)
+    if along not in entries or (entries[along] == "").all():
+        return None
+    return _curves(analysis, entries, along, [key for key in keys if key != along])
 
 
-def _drawn(panels: Sequence[Panel], published: Mapping[ScoreEntry, float]) -> Figure:
-    """Curves above and points below, each in its own grid, since only points need room for names."""
-    kinds = [kind for kind in ([p for p in panels if p.along], [p for p in panels if not p.along]) if kind]
-    orders = [list(dict.fromkeys(name for panel in kind for name in panel.series)) for kind in kinds]
-    heights = [_height(kind, order) for kind, order in zip(kinds, orders, strict=True)]
-    narrow = len(panels) == 1 and bool(panels[0].along or style.label_inches(orders[0]) < 1.7)
-    figure = style.new_figure(style.COLUMN_WIDTH if narrow else style.page_width(), sum(heights))
-    parts = figure.subfigures(len(kinds), squeeze=False, height_ratios=heights)[:, 0]
-    legend: dict[str, Any] = {}
-    for part, kind, order in zip(parts, kinds, orders, strict=True):
-        down, across = style.grid_shape(len(kind))
-        for index, panel in enumerate(kind):
-            axes = part.add_subplot(down, across, index + 1)
-            axes.set_title(fill(style.label(panel.title), 22 if across > 2 else 44 if across > 1 else 36))
-            if panel.along:
-                axes.set_ylabel("score" if len(panels) == 1 else "")
-                legend |= _curves(axes, panel, order, published)
-            else:
-                legend |= _points(axes, panel, order, published, named=index % across == 0)
-    if legend:
-        style.legend_below(figure, list(legend.values()), list(legend))
-    return figure
-
-
-def _height(panels: Sequence[Panel], series: Sequence[str]) -> float:
-    each = (2.2 if len(panels) <= 2 else 1.7) if panels[0].along else max(1.1, 0.7 + 0.16 * len(series))
-    return style.grid_shape(len(panels))[0] * each
-
-
-def _curves(
-    axes: Axes, panel: Panel, order: list[str], published: Mapping[ScoreEntry, float]
-) -> dict[str, Any]:
-    legend, extras, seen = {}, {}, set()
-    for name, entries in panel.series.items():
-        look = style.series_style(order.index(name))
-        points = {x: entry for entry in entries if is_number(x := entry.settings.get(panel.along or ""))}
-        for baseline in (entry for entry in entries if entry.settings.get(panel.along or "") is None):
-            centre, margin = baseline.mean or 0, baseline.margin or 0
-            legend[name] = axes.axhline(centre, color=look["color"], linestyle="--")
-            axes.axhspan(centre - margin, centre + margin, color=look["color"], alpha=0.2, linewidth=0)
-        if points:
-            xs = sorted(points)
-            line = [points[x] for x in xs]
-            means, margins = _means_and_margins(line)
-            legend[name] = axes.plot(xs, means, markevery=max(1, len(xs) // 12), **look)[0]
-            axes.fill_between(xs, means - margins, means + margins, color=look["color"], alpha=0.2, lw=0)
-            for level, values, mark in _references(line, published):
-                extras[level] = axes.plot(xs, values, **mark)[0]
-            seen |= set(xs)
-    style.number_axis(axes, "x", seen)
-    low, high = axes.get_ylim()
-    padding = max(0, LEAST_SPAN - (high - low)) / 2
-    axes.set(xlabel=panel.along_name, ylim=(low - padding, high + padding))
-    style.score_axis(axes, "y")
-    return legend | extras
-
-
-def _points(
-    axes: Axes, panel: Panel, order: list[str], published: Mapping[ScoreEntry, float], named: bool
-) -> dict[str, Any]:
-    entries = [entries[0] for entries in panel.series.values()]
-    rows = np.array([order.index(name) for name in panel.series])
-    means, margins = _means_and_margins(entries)
-    legend: dict[str, Any] = {}
-    lows, highs = (
-        np.array([entry.calibration.get(end) for entry in entries], float) for end in ("low", "high")
-    )
-    if np.isfinite(lows).any():
-        legend["95% evaluation interval"] = axes.hlines(rows, lows, highs, color="#bbbbbb", linewidth=5)
-    if np.isfinite(margins).any():
-        legend["95% interval over seeds"] = axes.hlines(
-            rows, means - margins, means + margins, color=style.COLOURS[0]
-        )
-    axes.plot(means, rows, linestyle="", **style.series_style(0))
-    for level, values, mark in _references(entries, published):
-        legend[level] = axes.plot(values, rows, **mark)[0]
-    style.name_ticks(axes, "y", order)
-    axes.tick_params(axis="y", labelleft=named, length=0)
-    axes.set_ylim(len(order) - 0.5, -0.5)
-    # The whole range, or a difference in the third decimal place would fill the panel.
-    axes.update_datalim([(0, 0), (max(entry.declared.high or 0 for entry in entries), 0)])
-    axes.autoscale_view(scaley=False)
-    style.score_axis(axes, "x")
-    axes.grid(axis="y", color="#eeeeee", linewidth=0.6)
-    axes.set_axisbelow(True)
-    return legend
-
-
-def _means_and_margins(entries: Sequence[ScoreEntry]) -> tuple[Array, Array]:
-    """Arrays with NaN where there is none, which Matplotlib leaves undrawn."""
-    pairs = np.array([(entry.mean, entry.margin) for entry in entries], float)
-    return pairs[:, 0], pairs[:, 1]
-
-
-def _references(
-    entries: Sequence[ScoreEntry], published: Mapping[ScoreEntry, float]
-) -> list[tuple[str, Any, dict[str, Any]]]:
-    """The name, values and marks of each level that some entry is to be read against."""
-    levels = {
-        name: ([entry.calibration.get(name) for entry in entries], mark) for name, mark in _LEVELS.items()
+def _swept_number(entries: pd.DataFrame, candidates: Sequence[str], keys: Sequence[str]) -> str:
+    """Return the numeric key with the most values, among those that give some curve several points."""
+    settings = entries.drop_duplicates(keys) if keys else entries
+    counts = {
+        key: entries[key].nunique()
+        for key in candidates
+        if is_numeric(settings[key]) and not group_ids(settings, [k for k in keys if k != key]).is_unique
     }
-    levels["published"] = [published.get(entry) for entry in entries], {"marker": "D", "fillstyle": "none"}
-    return [
-        (name, np.array(values, float), {"color": "#444444", "linestyle": "", "markeredgewidth": 0.7, **mark})
-        for name, (values, mark) in levels.items()
-        if any(value is not None for value in values)
-    ]
+    return max(counts, key=counts.__getitem__, default="")
+
+
+def _curves(analysis: Analysis, entries: pd.DataFrame, along: str, others: Sequence[str]) -> Captioned:
+    entries = entries[entries["mean"].notna()]
+    if entries.empty:
+        return None
+    entries = entries.assign(series=analysis.names.phrases(others, entries), panel=entries["heading"])
+    series = in_order(entries, others).drop_duplicates("series")
+    looks = _looks(series.head(MOST_CURVES), others)
+    if len(series) == 1 < entries["heading"].nunique() <= MOST_OVERLAID and entries["mean"].abs().max() <= 1:
+        entries = entries.assign(series=entries["heading"], panel=entries["series"])
+        looks = _looks(entries.drop_duplicates("series"), [])
+    every_panel = groups(entries[entries["series"].isin(list(looks))], ["panel"])
+    drawn = every_panel[:MOST_PANELS]
+    values = [value for value in in_order(entries, [along])[along].unique() if value != ""]
+    numeric, name = is_numeric(entries[along]), analysis.names.key(along)
+    places = {value: value if numeric else index for index, value in enumerate(values)}
+    figure, panels = canvas.panel_grid([rows["panel"].iloc[0] for rows in drawn], 2.0, 2.0)
+    handles: dict[str, Any] = {}
+    for axes, rows in zip(panels, drawn, strict=True):
+        for line in groups(rows.assign(x=rows[along].map(places.get).astype(float)), ["series"]):
+            look = looks[line["series"].iloc[0]]
+            handles |= _curve(axes, line.sort_values("x"), look if numeric else look | {"linestyle": ""})
+        if numeric:
+            canvas.number_axis(axes, values)
+        else:
+            ticks = [label(analysis.names.value(along, value)) for value in values]
+            axes.set_xticks(range(len(values)), ticks, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set(xlabel=label(name), ylim=canvas.widened(*axes.get_ylim()))
+    canvas.legend_below(
+        figure, {key: handles[key] for key in (*looks, *REFERENCES) if key and key in handles}
+    )
+    caption = f"Scores against {name}. {_reading(entries)}"
+    caption += " A level line is a model with no such value." * bool((entries[along] == "").any())
+    caption += f" The first {MOST_CURVES} of {len(series)} settings are shown." * (len(series) > MOST_CURVES)
+    caption += f" The first {MOST_PANELS} scores are shown." * (len(every_panel) > MOST_PANELS)
+    return figure, caption
+
+
+def _looks(series: pd.DataFrame, keys: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Where several keys vary, dashes and markers show the first, and colour shows the rest."""
+    firsts, rests = group_ids(series, keys[:1]), group_ids(series, keys[1:])
+    if 0 < firsts.max() < len(DASHES) and 0 < rests.max() < len(COLOURS):
+        return {
+            name: canvas.series_style(first) | {"color": COLOURS[rest], "linestyle": DASHES[first]}
+            for name, first, rest in zip(series["series"], firsts, rests, strict=True)
+        }
+    return {name: canvas.series_style(index) for index, name in enumerate(series["series"])}
+
+
+def _curve(axes: Axes, line: pd.DataFrame, look: dict[str, Any]) -> dict[str, Any]:
+    """Draw one series, and return its handles for the legend."""
+    band, handles = {"color": look["color"], "alpha": 0.18, "linewidth": 0}, {}
+    name, points = line["series"].iloc[0], line[line["x"].notna()]
+    for mean, margin in line.loc[line["x"].isna(), ["mean", "margin"]].fillna(0).to_numpy():
+        axes.axhspan(mean - margin, mean + margin, **band)
+        unmarked: dict[str, Any] = look | {"marker": ""}
+        handles[name] = axes.axhline(mean, **unmarked)
+    x, mean, margin = (points[column].to_numpy() for column in ("x", "mean", "margin"))
+    if len(x) > 1 and look.get("linestyle") != "":
+        axes.fill_between(x, mean - margin, mean + margin, **band)
+    else:
+        axes.vlines(x, mean - margin, mean + margin, color=look["color"])
+    if len(x):
+        handles[name] = axes.plot(x, mean, markevery=max(1, len(x) // 10), **look)[0]
+    for level, values in _references(points).items():
+        handles[level] = axes.plot(x, values, marker=REFERENCES[level], **REFERENCE_STYLE)[0]
+    return handles
+
+
+def _points(analysis: Analysis, entries: pd.DataFrame, keys: Sequence[str]) -> Captioned:
+    """Draw a panel for each score with a point for each setting or, of one setting, all scores in one."""
+    entries = entries.assign(name=analysis.names.phrases(keys, entries), panel=entries["heading"])
+    order = in_order(entries, keys)["name"].unique().tolist()
+    if len(order) == 1 and entries["mean"].abs().max() <= 1:
+        entries = entries.assign(name=entries["heading"], panel=entries["name"])
+        order = entries["name"].tolist()
+    drawn, labels = groups(entries, ["panel"]), [label(name) for name in order]
+    height = 0.7 + 0.16 * len(order) * max(text.count("\n") + 1 for text in labels)
+    titles = [rows["panel"].iloc[0] for rows in drawn]
+    figure, panels = canvas.panel_grid(titles, max(1.1, height), 1.3, canvas.label_inches(order))
+    handles: dict[str, Any] = {}
+    for axes, rows in zip(panels, drawn, strict=True):
+        y, mean, margin = rows["name"].map(order.index), rows["mean"], rows["margin"]
+        if rows["low"].notna().any():
+            handles["95% evaluation interval"] = axes.hlines(y, rows["low"], rows["high"], "#bbbbbb", lw=5)
+        if margin.notna().any():
+            handles["95% interval of the mean"] = axes.hlines(y, mean - margin, mean + margin, COLOURS[0])
+        axes.plot(mean, y, linestyle="", **canvas.series_style(0))
+        for level, values in _references(rows).items():
+            handles[level] = axes.plot(values, y, marker=REFERENCES[level], **REFERENCE_STYLE)[0]
+        # The whole range, or a difference in the third decimal place would fill the panel.
+        axes.update_datalim([(0, 0), (max(declared.high or 0 for declared in rows["declared"]), 0)])
+        axes.autoscale_view()
+        axes.set_yticks(range(len(order)), labels)
+        axes.tick_params(axis="y", labelleft=canvas.starts_a_row(axes), length=0)
+        axes.set(ylim=(len(order) - 0.5, -0.5), axisbelow=True)
+        axes.grid(axis="y", color="#eeeeee", linewidth=0.6)
+    canvas.legend_below(figure, handles)
+    return figure, _reading(entries)
+
+
+def _references(entries: pd.DataFrame) -> pd.DataFrame:
+    """Return the levels that some of these entries are to be read against."""
+    return entries.filter(REFERENCES).astype(float).dropna(axis="columns", how="all")
+
+
+def _reading(entries: pd.DataFrame) -> str:
+    if entries["margin"].notna().any():
+        return "Each point is a mean over seeds, with its 95% interval."
+    return "Each point is a mean over seeds." if entries["seeds"].max() > 1 else "Each point is of one run."

@@ -1,7 +1,7 @@
 """What matching would score if each record's latent were drawn from its family's overall shares."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import combinations_with_replacement, groupby
@@ -23,53 +23,55 @@ Pattern = tuple[tuple[int, tuple[int, ...]], ...]
 
 
 def latent_shares(records: Records, traces: Traces, weights: Array) -> Array:
-    """(families, latents): the mean weights of each family."""
+    """Return the (families, latents) mean weights of each family."""
     totals = sums(traces.family, weights, len(records.families))
     return totals / np.maximum(1, np.bincount(traces.family, minlength=len(totals)))[:, None]
 
 
 def chance_tables(records: Records, traces: Traces, weights: Array) -> Array:
-    """(families, latents, slots): each family's table if latents were independent of labels."""
+    """Return each family's (latents, slots) table if latents were independent of labels."""
     labelled = sums(traces.family, traces.labels, len(records.families))
     return latent_shares(records, traces, weights)[:, :, None] * labelled[:, None, :]
 
 
-def prompt_chance(records: Records, traces: Traces, weights: Array) -> float:
-    """The expected sum of Match over prompts, per record.
+def prompt_chance(records: Records, traces: Traces, weights: Array) -> Array:
+    """Return each prompt's expected Match, by its number.
 
     A prompt's outcomes are enumerated if there are few. Otherwise they are drawn, from a seed and in an
     order that depend only on the label sets and the sorted shares, so that no numbering can matter.
     """
     shares, repeats = latent_shares(records, traces, weights), DRAWN_RECORDS / len(traces)
-    total = 0.0
+    expected = np.zeros(traces.prompt.max() + 1)
     for family, patterns in sorted(_patterns(traces).items()):
         used = np.sort(shares[family][shares[family] > 0])
         large = {}
         for pattern, prompts in sorted(patterns.items()):
             if _outcomes(pattern, len(used)) <= MOST_OUTCOMES:
-                total += prompts * _enumerated(pattern, used)
+                expected[prompts] = _enumerated(pattern, used)
             else:
                 large[pattern] = prompts
         if large:
-            total += _drawn(large, used, repeats)
-    return total / len(traces)
+            for prompts, mean in zip(large.values(), _drawn(large, used, repeats), strict=True):
+                expected[prompts] = mean
+    return expected
 
 
-def _patterns(traces: Traces) -> dict[int, Counter[Pattern]]:
-    """For each family, the number of its prompts with each pattern."""
+def _patterns(traces: Traces) -> dict[int, dict[Pattern, list[int]]]:
+    """Return, for each family, the numbers of its prompts with each pattern."""
     cells = grouped(traces.prompt, traces.label_set)
     cell = members(cells)
     slots = [tuple(np.flatnonzero(row).tolist()) for row in traces.labels[members(traces.label_set)]]
     columns = traces.prompt[cell], traces.family[cell], np.bincount(cells), traces.label_set[cell]
     rows = zip(*(column.tolist() for column in columns), strict=True)
-    patterns: dict[int, Counter[Pattern]] = defaultdict(Counter)
-    for (_, family), prompt in groupby(rows, key=itemgetter(0, 1)):
-        patterns[family][_renamed([(count, slots[label_set]) for _, _, count, label_set in prompt])] += 1
+    patterns: dict[int, dict[Pattern, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for (prompt, family), sets in groupby(rows, key=itemgetter(0, 1)):
+        pattern = _renamed([(count, slots[label_set]) for _, _, count, label_set in sets])
+        patterns[family][pattern].append(prompt)
     return patterns
 
 
 def _renamed(sets: list[tuple[int, tuple[int, ...]]]) -> Pattern:
-    """Numbers strategies by first use, so that prompts which differ only in names share one calculation."""
+    """Return the sets with strategies numbered by first use, so that names make no new pattern."""
     names: dict[int, int] = {}
     return tuple(
         (count, tuple(sorted(names.setdefault(slot, len(names)) for slot in slots)))
@@ -78,12 +80,12 @@ def _renamed(sets: list[tuple[int, tuple[int, ...]]]) -> Pattern:
 
 
 def _outcomes(pattern: Pattern, latents: int) -> int:
-    """All that matters is how many records of each label set fall on each latent."""
+    """Return the number of ways to spread each label set's records over the latents."""
     return math.prod(math.comb(count + latents - 1, count) for count, _ in pattern)
 
 
 def _enumerated(pattern: Pattern, shares: Array) -> float:
-    """The exact expectation of one prompt's Match."""
+    """Return the exact expectation of one prompt's Match."""
     size = sum(count for count, _ in pattern)
     if size == 1:
         return 1.0
@@ -102,7 +104,7 @@ def _enumerated(pattern: Pattern, shares: Array) -> float:
 
 @lru_cache(maxsize=64)
 def _spreads(count: int, latents: int) -> tuple[Array, Array]:
-    """The (latents, outcomes) ways to spread `count` records, and their log multinomial coefficients."""
+    """Return the (latents, outcomes) ways to spread `count` records, and their log multiplicities."""
     from scipy.special import gammaln
 
     cuts = [(0, *cut, count) for cut in combinations_with_replacement(range(count + 1), latents - 1)]
@@ -110,11 +112,11 @@ def _spreads(count: int, latents: int) -> tuple[Array, Array]:
     return spreads.astype(np.min_scalar_type(count)), gammaln(count + 1) - gammaln(spreads + 1).sum(axis=0)
 
 
-def _drawn(patterns: Mapping[Pattern, int], shares: Array, repeats: float) -> float:
-    """An estimate of the sum of Match over these prompts, each drawn about `repeats` times."""
+def _drawn(patterns: Mapping[Pattern, list[int]], shares: Array, repeats: float) -> Array:
+    """Return an estimate of each pattern's Match, from about `repeats` draws for each of its prompts."""
     from scipy.sparse import csr_array
 
-    prompts = np.array(list(patterns.values()))
+    prompts = np.array(list(map(len, patterns.values())))
     draws = np.minimum(MOST_OUTCOMES, np.ceil(prompts * repeats).astype(int))
     width = max(map(_width, patterns))
     one_prompt = [_labels(pattern, width) for pattern in patterns]
@@ -124,7 +126,7 @@ def _drawn(patterns: Mapping[Pattern, int], shares: Array, repeats: float) -> fl
     groups = np.arange(draws.sum()).repeat(np.repeat([len(rows) for rows in one_prompt], draws))
     latents = stream(0, *patterns).choice(len(shares), len(labels), p=shares)
     weights = csr_array((np.ones(len(labels)), (np.arange(len(labels)), latents)))
-    return float(matches(groups, labels, weights) @ (prompts / draws).repeat(draws))
+    return np.add.reduceat(matches(groups, labels, weights), draws.cumsum() - draws) / draws
 
 
 def _width(pattern: Pattern) -> int:
@@ -132,6 +134,6 @@ def _width(pattern: Pattern) -> int:
 
 
 def _labels(pattern: Pattern, width: int) -> Array:
-    """(records, slots) for a prompt of this pattern."""
+    """Return the (records, slots) labels of a prompt of this pattern."""
     sets = np.array([[slot in slots for slot in range(width)] for _, slots in pattern])
     return sets.repeat([count for count, _ in pattern], axis=0)

@@ -22,7 +22,7 @@ from pipeline.strategy.reading.sums import AdditionReader, ListSumReader
 from pipeline.strategy.reading.swaps import SortingReader
 from pipeline.strategy.reading.verdicts import CheckedSolution, Rejection
 
-NO_STEPS = "The answer is correct, but no step of a strategy was found outside its thoughts."
+UNNAMED = "Its answer is right and no equation in it is false, but it follows no strategy."
 
 _READERS: dict[Family, type[Reader[Any]]] = {
     Addition: AdditionReader,
@@ -39,7 +39,7 @@ def check_solution(
 ) -> CheckedSolution:
     """Read a solution as a language model writes it, and say whether it is correct and which strategy it is.
 
-    Prose, `<think>` blocks, Markdown, LaTeX, step labels and Unicode operators are read past. A wrong step
+    Prose, thoughts, Markdown, LaTeX, step labels and Unicode operators are read past. A wrong step
     or answer is never forgiven. The time is linear in the length of `text`, which is never run as code.
 
         >>> check_solution("addition", "367+524", "367+500=867, 867+20=887, 887+4=891").strategies
@@ -72,12 +72,12 @@ def checked(problem: Problem, text: str, *, strict: bool = False) -> CheckedSolu
         nearest, departure = _departure(
             problem, [WrittenStep(line, squeezed(line)) for line in lines], "", steps
         )
-        return CheckedSolution("unnamed", (), f"It is correct, but follows no strategy.{departure}", nearest)
+        return CheckedSolution("unnamed", (), UNNAMED + departure, nearest)
     read = _read(problem, text)
     if strict and read.verdict in ("strategy", "unnamed"):
         example = quoted(problem.traces[read.nearest or (read.strategies or problem.strategies)[0]])
         return CheckedSolution(
-            "unreadable", (), f"It is correct, but not in the strict form, such as {example}."
+            "unreadable", (), f"Its answer is right, but not in the strict form, such as {example}."
         )
     return read
 
@@ -97,9 +97,9 @@ def _read(problem: Problem, text: str) -> CheckedSolution:
     ]:
         return _following(followed)
     if not reader.steps:
-        return CheckedSolution("unnamed", (), NO_STEPS)
+        return CheckedSolution("unnamed", (), f"{UNNAMED} No step of one was found outside its thoughts.")
     nearest, departure = _departure(problem, reader.steps, "", strategies)
-    return CheckedSolution("unnamed", (), f"It is correct, but follows no strategy.{departure}", nearest)
+    return CheckedSolution("unnamed", (), UNNAMED + departure, nearest)
 
 
 def _reader(problem: Problem, text: str) -> Reader[Any]:
@@ -108,12 +108,14 @@ def _reader(problem: Problem, text: str) -> Reader[Any]:
 
 def _following(strategies: list[str]) -> CheckedSolution:
     return CheckedSolution(
-        "strategy", tuple(strategies), f"It is correct, and follows {' and '.join(strategies)}."
+        "strategy",
+        tuple(strategies),
+        f"Its answer is right, and its steps follow {' and '.join(strategies)}.",
     )
 
 
 def _is_legal_trace(problem: Problem, text: str) -> bool:
-    """Whether the text is, in the strict grammar, some path of legal moves and its answer."""
+    """Return whether the text is, in the strict grammar, some path of legal moves and its answer."""
     with suppress(ValueError):
         moves = [legal[chosen] for legal, chosen in problem.replay(text)]
         if moves and not problem.moves(moves[-1].state):
@@ -123,7 +125,7 @@ def _is_legal_trace(problem: Problem, text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _strategy_steps(problem: Problem) -> dict[str, list[WrittenStep]]:
-    """Each strategy's own trace as the reader sees it, which is what a text is compared with."""
+    """Return each strategy's trace as the reader sees it, which is what a text is compared with."""
     readers = {name: _reader(problem, trace) for name, trace in problem.traces.items()}
     for reader in readers.values():
         with suppress(Rejection):  # a user's moves may not survive as plain text; no text then matches them
@@ -132,14 +134,14 @@ def _strategy_steps(problem: Problem) -> dict[str, list[WrittenStep]]:
 
 
 def _shared(steps: list[WrittenStep], others: list[WrittenStep]) -> int:
-    """The number of steps before the first on which two solutions differ."""
+    """Return the number of steps before the first on which two solutions differ."""
     return sum(takewhile(bool, map(WrittenStep.agrees_with, steps, others)))
 
 
 def _departure(
     problem: Problem, steps: list[WrittenStep], fault: str, strategies: dict[str, list[WrittenStep]]
 ) -> tuple[str | None, str]:
-    """The strategy that the steps follow for longest, and a sentence on the first that differs from it.
+    """Return the strategy that the steps follow for longest, and a sentence on the first that differs.
 
     `fault` is the text of a wrong step that came next. Among equals, the strategy whose next step is spelt
     most like the text's is the nearest.

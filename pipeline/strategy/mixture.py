@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.core.arrays import Array
-from pipeline.strategy.models import Demonstrations, StrategyModel
+from pipeline.strategy.models import StrategyModel
 from pipeline.strategy.problem import Move, Problem
 from pipeline.strategy.prompts import Prompt
+from pipeline.strategy.task import Demonstrations
 
 FEATURES = ("position", "span", "gain")
 ROUNDS = 25
@@ -32,7 +33,7 @@ class Mixture:
     routes: Mapping[Route, Array]
 
     def route(self, problem: Problem) -> Array:
-        """p(latent | family, size). An instance larger than all in training is routed as the largest."""
+        """Return p(latent | family, size). Sizes beyond those of training are routed as the largest."""
         largest = max((size for family, size in self.routes if family == problem.family), default=0)
         uniform = np.full(len(self.weights), 1 / len(self.weights))
         return self.routes.get((problem.family, min(problem.size, largest)), uniform)
@@ -40,6 +41,8 @@ class Mixture:
 
 class Policies(StrategyModel):
     """Each family's mixture, which may be the same one for all. The wording is ignored."""
+
+    sampling, stores_outputs = "legal", False
 
     def __init__(self, latents: int, mixtures: Mapping[str, Mixture]) -> None:
         self.latents = latents
@@ -71,7 +74,7 @@ class Policies(StrategyModel):
 def fit_mixture(
     demonstrations: Demonstrations, latents: int, restarts: int, rng: np.random.Generator
 ) -> Mixture:
-    """The run of EM with the highest training likelihood."""
+    """Return the run of EM with the highest training likelihood."""
     corpus = _Corpus(demonstrations)
     runs = [corpus.run_em(rng.normal(0, START_SPREAD, (latents, len(FEATURES)))) for _ in range(restarts)]
     best = max(runs, key=lambda run: run.likelihood)
@@ -123,7 +126,7 @@ class _Corpus:
         return np.exp(joint - evidence), evidence.sum()
 
     def _maximise(self, weights: Array, taken: Array) -> Array:
-        """`taken` is (moves, latents): how often each latent is expected to have made each move."""
+        """Return better weights, given how often each latent is expected to have made each move."""
         from scipy.optimize import minimize
 
         offered = self._per_menu(np.add, taken)
@@ -135,10 +138,10 @@ class _Corpus:
                 PENALTY * flat @ flat - np.vdot(taken, log_policy)
             ), 2 * PENALTY * flat + gradient.ravel()
 
-        found = minimize(
+        best = minimize(
             loss, weights.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": OPTIMISER_STEPS}
         )
-        return found.x.reshape(weights.shape)
+        return best.x.reshape(weights.shape)
 
     def _log_policy(self, weights: Array) -> Array:
         scores = self.features @ weights.T
@@ -146,12 +149,12 @@ class _Corpus:
         return scores - np.log(self._per_menu(np.add, np.exp(scores)))
 
     def _per_menu(self, operation: np.ufunc, values: Array) -> Array:
-        """Reduces the rows of each menu, and repeats the result for each of its moves."""
+        """Reduce the rows of each menu, and repeat the result for each of its moves."""
         return operation.reduceat(values, self.starts).repeat(self.lengths, axis=0)
 
 
 def _choices(problem: Problem, trace: str) -> Iterator[tuple[Menu, int]]:
-    """The menu and the move taken, at each step that offers a choice."""
+    """Yield the menu and the move taken, at each step that offers a choice."""
     return ((_menu(moves), chosen) for moves, chosen in problem.replay(trace) if len(moves) > 1)
 
 
@@ -162,6 +165,6 @@ def _menu(moves: Sequence[Move]) -> Menu:
 
 @lru_cache(maxsize=4096)
 def _features(menu: Menu) -> Array:
-    """(moves, FEATURES): the ranks scaled to [0, 1]."""
+    """Return the ranks scaled to [0, 1], as (moves, FEATURES)."""
     ranks = np.array(menu).T
     return ranks / np.maximum(1, ranks.max(axis=0))

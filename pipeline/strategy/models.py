@@ -1,35 +1,61 @@
-"""Models that explain a trace with a discrete latent, and the records that they are scored on."""
+"""The bases of models that explain a solution with a discrete latent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache
 from types import MappingProxyType
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Encoder, Reads
+from pipeline.core import Note
 from pipeline.core.arrays import Array
-from pipeline.core.components import Curves
-from pipeline.strategy.checker import checked
-from pipeline.strategy.problem import Problem
-from pipeline.strategy.prompts import Prompt, Tasks, pick
-from pipeline.strategy.reading.verdicts import CheckedSolution
+from pipeline.core.model import Curves
+from pipeline.strategy.prompts import Prompt, pick
 
 SMOOTHING = 0.02
 
 StrategyNames = tuple[str, ...] | frozenset[str]
 LatentCount = Annotated[int, Field(ge=1, le=256)]
-Demonstrations = Iterable[tuple[Problem, str]]  # problems, each with one correct trace and no label
 
 
-class StrategyModel(ABC):
-    """A fitted model that explains a solution by a latent numbered from 0 to `latents` - 1."""
+class BatchStrategyModel(ABC):
+    """A fitted model that answers lists of prompts. Each method returns one result for each item, in order.
+
+    Attributes:
+        latents: how many values its latent has, numbered from 0.
+        prompts_per_call: the most different prompts in one list.
+        sampling: "free" if it writes any text, or "legal" if it chooses among the legal moves.
+        stores_outputs: whether the command line keeps what it returns, for other metrics.
+        curves: the terms of its loss, each as {step: value}.
+        notes: what to say beside the scores.
+    """
 
     latents: int
-    curves: Curves = MappingProxyType({})  # the terms of its loss, each as {step: value}
+    prompts_per_call: int = 256
+    sampling: str | None = None
+    stores_outputs: bool = True
+    curves: Curves = MappingProxyType({})
+    notes: tuple[Note, ...] = ()
+
+    @abstractmethod
+    def routers(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Sequence[Array]:
+        """Return p(latent | prompt) for each prompt."""
+
+    @abstractmethod
+    def posteriors(self, solved: Sequence[tuple[Prompt, str]], rng: np.random.Generator) -> Sequence[Array]:
+        """Return q(latent | prompt, trace) for each prompt and correct trace."""
+
+    @abstractmethod
+    def solutions(self, forced: Sequence[tuple[Prompt, int]], rng: np.random.Generator) -> Sequence[str]:
+        """Return a solution for each prompt and latent. It is read as by `check_solution`."""
+
+
+class StrategyModel(BatchStrategyModel):
+    """A fitted model that answers one prompt at a time. Set `latents`, and write its three methods."""
+
+    prompts_per_call = 1
 
     @abstractmethod
     def router(self, prompt: Prompt, rng: np.random.Generator) -> Array:
@@ -43,33 +69,20 @@ class StrategyModel(ABC):
     def generate(self, prompt: Prompt, latent: int, rng: np.random.Generator) -> str:
         """Return a solution written under this latent. It is read as by `check_solution`."""
 
+    def routers(self, prompts: Sequence[Prompt], rng: np.random.Generator) -> Sequence[Array]:
+        return [self.router(prompt, rng) for prompt in prompts]
 
-class TraceEncoder(Encoder[Demonstrations, StrategyModel]):
-    """The base of encoders that learn from solutions, for `world=strategy-task`. Subclass it and write `fit`.
+    def posteriors(self, solved: Sequence[tuple[Prompt, str]], rng: np.random.Generator) -> Sequence[Array]:
+        return [self.posterior(prompt, trace, rng) for prompt, trace in solved]
 
-    A subclass's fields are its options. docs/own-strategy-model.md has an example.
-    """
-
-    reads = Reads.TRACES
-
-    @abstractmethod
-    def fit(self, inputs: Demonstrations, rng: np.random.Generator) -> StrategyModel:
-        """Return a model learned from (problem, trace) pairs, which are drawn only as they are read."""
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """The demonstrations of a task: `count` for each family, and the same on every pass."""
-
-    tasks: Tasks
-    count: int
-
-    def __iter__(self) -> Iterator[tuple[Problem, str]]:
-        return ((prompt.problem, trace) for prompt, trace in self.tasks.demonstrations(self.count))
+    def solutions(self, forced: Sequence[tuple[Prompt, int]], rng: np.random.Generator) -> Sequence[str]:
+        return [self.generate(prompt, latent, rng) for prompt, latent in forced]
 
 
 class Channel(StrategyModel):
     """The model implied by `assign(prompt)`, which gives the latent of each of `prompt.strategies`."""
+
+    stores_outputs = False
 
     def __init__(self, latents: int, assign: Callable[[Prompt], Array]) -> None:
         self.latents = latents
@@ -82,10 +95,10 @@ class Channel(StrategyModel):
         return self._given(prompt, prompt.problem.check(trace))
 
     def generate(self, prompt: Prompt, latent: int, rng: np.random.Generator) -> str:
-        own = (self._assign(prompt) == latent) & _among(prompt.strategies, prompt.problem.strategies)
-        # At dependence 1 the prior rules out all strategies but one. `own` is the limit from below, and
+        meant = (self._assign(prompt) == latent) & _among(prompt.strategies, prompt.problem.strategies)
+        # At dependence 1 the prior rules out all strategies but one. `meant` is the limit from below, and
         # without it no model could obey its latent there.
-        weights = next(weights for weights in (prompt.prior * own, own, prompt.prior) if weights.any())
+        weights = next(weights for weights in (prompt.prior * meant, meant, prompt.prior) if weights.any())
         return prompt.trace(int(pick(weights, rng)))
 
     def _given_labels(self, prompt: Prompt, labels: StrategyNames) -> Array:
@@ -97,30 +110,3 @@ class Channel(StrategyModel):
 @cache
 def _among(strategies: tuple[str, ...], names: StrategyNames) -> Array:
     return np.isin(strategies, list(names))
-
-
-def model_records(
-    model: StrategyModel, observations: Iterable[tuple[Prompt, list[str]]], rng: np.random.Generator
-) -> Iterator[dict[str, Any]]:
-    """Yield a record for each observed trace and each forced latent. All labels come from the checker."""
-    check = lru_cache(maxsize=1024)(checked)  # the wordings of one instance often get the same text
-    for prompt, traces in observations:
-        router, problem = np.asarray(model.router(prompt, rng)).tolist(), prompt.problem
-        for trace in traces:
-            posterior = np.asarray(model.posterior(prompt, trace, rng)).tolist()
-            keys = {"kind": "observed", "posterior": posterior, "router": router}
-            yield prompt.identity | keys | labelled(problem, trace, check(problem, trace))
-        for latent in range(model.latents):
-            trace = model.generate(prompt, latent, rng) or ""
-            keys = {"kind": "forced", "latent": latent}
-            yield prompt.identity | keys | labelled(problem, trace, check(problem, trace))
-
-
-def labelled(problem: Problem, trace: str, outcome: CheckedSolution) -> dict[str, Any]:
-    """Return the keys of a record that come from the checker."""
-    return {
-        "verdict": outcome.verdict,
-        "strategies": sorted(outcome.strategies),
-        "family_strategies": problem.strategies,
-        "trace": trace,
-    }

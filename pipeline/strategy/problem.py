@@ -1,5 +1,6 @@
 """A problem is a state machine, a strategy is a rule for choosing its next move, and the checker is exact."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -120,6 +121,11 @@ class Problem(ABC):
     def traces(self) -> dict[str, str]:
         """The trace of each strategy."""
         return {name: self.solve(partial(self.choose, name)) for name in self.strategies}
+
+    @cached_property
+    def random_fit(self) -> float:
+        """The chance that legal moves, each chosen at random, follow some strategy."""
+        return sum(math.prod(1 / len(moves) for moves, _ in self.replay(trace)) for trace in self._labels)
 
     def check(self, text: object) -> frozenset[str]:
         """Return the strategies whose trace equals this text, ignoring whitespace."""

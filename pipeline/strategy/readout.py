@@ -1,27 +1,34 @@
 """Turns any continuous code into a discrete latent, with no labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 
+from pipeline.core import NotApplicable, Representation, Store
 from pipeline.core.arrays import Array
 from pipeline.core.seeds import integer_seed, stream
+from pipeline.strategy.answering import model_records
 from pipeline.strategy.models import Channel
-from pipeline.strategy.prompts import Prompt, Tasks, draw_strategies
+from pipeline.strategy.prompts import Prompt, draw_strategies
+from pipeline.strategy.record_arrays import Records
+from pipeline.strategy.task import Task
 
 RESTARTS = 10
 ITERATIONS = 50
 
 
-def read_out(
-    encode: Callable[[Array, np.random.Generator], Array],
-    tasks: Tasks,
-    training: Sequence[Prompt],
-    latents: int,
-    rng: np.random.Generator,
-) -> Channel:
-    """Clusters the axis of the code that moves most when only the solution changes."""
+def read_out_records(task: Task, latents: int, encoded: Representation) -> Records:
+    """Return the strategy records of an encoder whose code is continuous."""
+    if encoded.simulator is None:
+        raise NotApplicable("needs more samples: a factor was constant when the encoder was fitted")
+    return model_records(_read_out(encoded.simulator.encode, task, latents), task, Store())
+
+
+def _read_out(encode: Callable[[Array, np.random.Generator], Array], task: Task, latents: int) -> Channel:
+    """Return a model whose latents cluster the axis that moves most when only the solution changes."""
+    tasks, rng = task.tasks, stream(task.tasks.seed, "readout")
+    training = list(tasks.training(task.training.count))
     first, second = (
         encode(tasks.factors_of(training, draw_strategies(training, rng)), rng) for _ in range(2)
     )
@@ -39,7 +46,7 @@ def read_out(
 
 
 def _centres(values: Array, count: int, rng: np.random.Generator) -> Array:
-    """The best of several runs of k-means. SciPy's spares a second of loading scikit-learn."""
+    """Return the best of several runs of k-means. SciPy's spares a second of loading scikit-learn."""
     from scipy.cluster.vq import ClusterError, kmeans2
 
     distinct = np.unique(values)

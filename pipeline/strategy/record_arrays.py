@@ -1,10 +1,12 @@
 """Strategy records as arrays. Families, instances and strategies are numbered in sorted order."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
+from pipeline.core import Note
 from pipeline.core.arrays import Array
 
 
@@ -34,9 +36,21 @@ class Observed(Traces):
 
 
 @dataclass(frozen=True, eq=False)
-class Forced(Traces):
+class Outputs(Traces):
+    correct: Array  # whether it follows a strategy, or has the right answer all the same
+    random_fit: Array  # the chance that random legal moves follow a strategy, or NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Forced(Outputs):
     latent: Array
-    correct: Array  # whether it follows a strategy, or the checker found it correct all the same
+    route: Array  # the probability of that latent under the record's own router, or NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Routed(Outputs):
+    draw: Array  # equal numbers imply the same family and the same latent
+    is_source: Array  # whether the latent was drawn for this record's instance
 
 
 @dataclass(frozen=True)
@@ -52,14 +66,22 @@ class Example:
 class Records:
     observed: Observed
     forced: Forced
+    routed: Routed
     latents: int
     families: tuple[str, ...]
     strategies: tuple[tuple[str, ...], ...]  # of each family, slot by slot
     splits: tuple[str, ...]
     examples: tuple[Example, ...]
-    warnings: tuple[str, ...]
+    sampling: tuple[str, ...]  # the ways of sampling that the outputs name
+    notes: tuple[Note, ...]
     embeddings: Array | None = None  # (observed records, width)
     clustered: bool = False  # whether the posteriors are clusters of the embeddings
+
+    def where(self, chosen: Callable[[Traces], Array]) -> Self:
+        """Return the records for which `chosen` is true, without their embeddings."""
+        parts = {name: getattr(self, name) for name in ("observed", "forced", "routed")}
+        kept = {name: traces.take(np.flatnonzero(chosen(traces))) for name, traces in parts.items()}
+        return replace(self, embeddings=None, **kept)
 
     @property
     def names(self) -> list[str]:

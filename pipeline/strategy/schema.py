@@ -18,7 +18,7 @@ Entry = TypeVar("Entry", bound=BaseModel)
 
 
 def _whole(value: Any) -> Any:
-    """A data frame writes 3 as 3.0 once its column has a gap."""
+    """Return 3.0 as 3, since a data frame writes it so once its column has a gap."""
     if isinstance(value, int) or not isinstance(value, Real):
         return value
     return int(value) if value % 1 == 0 else value  # type: ignore[call-overload]
@@ -30,7 +30,7 @@ def _name(value: Any) -> Any:
 
 
 def _listed(vector: Any) -> Any:
-    """NumPy's and PyTorch's arrays become lists."""
+    """Return NumPy's and PyTorch's arrays as lists."""
     return vector.tolist() if hasattr(vector, "tolist") else vector
 
 
@@ -52,7 +52,7 @@ Embedding = Annotated[list[Coordinate], Field(min_length=1), BeforeValidator(_li
 class Record(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
-    kind: Literal["observed", "forced"]
+    kind: Literal["observed", "forced", "routed"]
     instance: Name
     family: Name
     template: Name = "default"
@@ -68,20 +68,34 @@ class ObservedRecord(Record):
     router: Distribution | None = None
 
 
-class ForcedRecord(Record):
+class OutputRecord(Record):
+    verdict: Any = None  # "unnamed" marks an output with the right answer that follows no strategy
+    sampling: Any = None  # read only if it is "free" or "legal"
+    random_fit: Annotated[float, Field(strict=True, ge=0, le=1 + SUM_TOLERANCE)] = math.nan
+
+
+class ForcedRecord(OutputRecord):
     latent: Latent
-    verdict: Any = None  # "unnamed" marks a correct output that follows no strategy
+    router: Distribution | None = None
 
 
-def as_record(entry: Any) -> ObservedRecord | ForcedRecord:
+class RoutedRecord(OutputRecord):
+    """An output under a latent of any kind, such as a continuous one, that a router drew."""
+
+    draw: Name  # tells apart the latents that were drawn for one instance
+    drawn_for: Name | None = None  # the instance whose router drew it; None is the record's own
+
+
+def as_record(entry: Any) -> Record:
+    """Return the record of this entry's kind. Raises InputError, which names the key, if it is malformed."""
     kind = entry.get("kind") if isinstance(entry, Mapping) else None
     if kind is None and isinstance(entry, Mapping) and "output" in entry and "strategies" not in entry:
         raise InputError(
             "this is a model's raw output, not a record. Label the outputs first: "
             "python -m pipeline check OUTPUTS records.jsonl"
         )
-    if isinstance(kind, str) and kind == "forced":
-        return validated(ForcedRecord, entry)
+    if isinstance(kind, str) and kind in ("forced", "routed"):
+        return validated(ForcedRecord if kind == "forced" else RoutedRecord, entry)
     record = validated(ObservedRecord, entry)
     if record.posterior is None and record.embedding is None:
         raise InputError("the key 'posterior' is missing. An observed record needs it, or an 'embedding'.")
@@ -106,7 +120,7 @@ def validated(model: type[Entry], entry: Any) -> Entry:
 
 
 def present(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the keys that hold null or NaN, which is how a data frame writes its gaps."""
+    """Return the entry without the keys that hold null or NaN, which is how a data frame writes its gaps."""
     return {
         key: value
         for key, value in entry.items()
@@ -115,7 +129,7 @@ def present(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """The number, from 1, and the value of each line that is not blank."""
+    """Yield the number, from 1, and the value of each line that is not blank."""
     try:
         with path.open("rb") as lines:
             for number, line in enumerate(lines, start=1):

@@ -12,11 +12,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pipeline.core import InputError
 from pipeline.core.arrays import Array
-from pipeline.core.components import Curves
-from pipeline.strategy.models import Demonstrations, StrategyModel
+from pipeline.core.model import Curves
+from pipeline.strategy.models import StrategyModel
 from pipeline.strategy.move_text import feature_count, move_features, prompt_features
 from pipeline.strategy.problem import Move, Problem
 from pipeline.strategy.prompts import Prompt
+from pipeline.strategy.task import Demonstrations
 
 Lines = tuple[str, ...]
 
@@ -83,6 +84,8 @@ class Choices:
 class NeuralPolicy(StrategyModel):
     """A trained network as a model: the exact posterior, and the likeliest move at each step."""
 
+    sampling = "legal"
+
     def __init__(
         self,
         network: StepNetwork,
@@ -137,7 +140,7 @@ class NeuralPolicy(StrategyModel):
 
 
 def _choices_in(problem: Problem, trace: str) -> Iterator[tuple[Lines, Lines, str]]:
-    """At each step with a choice: the lines written so far, those on offer, and the one that was taken."""
+    """Yield, at each step with a choice, the lines so far, those on offer and the one that was taken."""
     written: Lines = ()
     for moves, chosen in problem.replay(trace):
         if len(moves) > 1:

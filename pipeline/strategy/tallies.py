@@ -14,30 +14,30 @@ TIE = 1e-9
 
 
 def hard(vectors: Array) -> Array:
-    """Weight 1 shared equally among the largest entries of each vector."""
+    """Return weight 1 shared equally among the largest entries of each vector."""
     largest = vectors >= vectors.max(axis=-1, keepdims=True) - TIE
     return largest / largest.sum(axis=-1, keepdims=True)
 
 
 def grouped(first: Array, second: Array | int = 0) -> Array:
-    """Numbers the distinct pairs from 0, in sorted order."""
+    """Return a number for each record's pair of values, counted from 0 in sorted order."""
     return np.unique(first * (np.max(second) + 1) + second, return_inverse=True)[1]
 
 
 def members(groups: Array) -> Array:
-    """One record of each group."""
+    """Return the row of one record of each group."""
     rows = np.zeros(groups.max() + 1, dtype=int)
     rows[groups] = np.arange(len(groups))
     return rows
 
 
 def sums(groups: Array, weights: Array, size: int | None = None) -> Array:
-    """(groups, latents) sums of the weights."""
+    """Return the (groups, latents) sums of the weights."""
     return _selector(groups, np.arange(len(groups)), size or groups.max() + 1, len(groups)) @ weights
 
 
 def tables(groups: Array, labels: Array, weights: Any, size: int) -> Iterator[Array]:
-    """W[group, latent, slot], the weight of the records with that label, a block of groups at a time.
+    """Yield W[group, latent, slot], the weight of the records with that label, a block of groups at a time.
 
     `weights` may be a sparse array.
     """
@@ -51,17 +51,17 @@ def tables(groups: Array, labels: Array, weights: Any, size: int) -> Iterator[Ar
 
 
 def family_tables(records: Records, traces: Traces, weights: Any) -> Array:
-    """(families, latents, slots), with zeros for a family that has none of these traces."""
+    """Return W[family, latent, slot], with zeros for a family that has none of these traces."""
     return np.concatenate([*tables(traces.family, traces.labels, weights, len(records.families))])
 
 
 def matches(groups: Array, labels: Array, weights: Any) -> Array:
-    """Match(W) of each group."""
+    """Return Match(W) of each group."""
     return np.concatenate([match(block) for block in tables(groups, labels, weights, groups.max() + 1)])
 
 
 def pooled_table(records: Records, by_family: Array) -> Array:
-    """The sum of the families' tables, in which equal names share a column."""
+    """Return the sum of the families' tables, in which equal names share a column."""
     column = {name: index for index, name in enumerate(records.names)}
     pooled = np.zeros((by_family.shape[1], len(column)))
     for table, names in zip(by_family, records.strategies, strict=True):
@@ -74,7 +74,7 @@ def pooled_match(records: Records, by_family: Array) -> float:
 
 
 def hits(records: Records, fitted: Array, traces: Traces, weights: Array) -> Array:
-    """How right each record is when a latent predicts its heaviest strategies in the `fitted` tables."""
+    """Return how right each record is when a latent predicts its heaviest strategies in `fitted`."""
     offered = np.arange(fitted.shape[2]) < records.strategy_counts[:, None, None]
     predicted = hard(np.where(offered, fitted, -1))
     total = np.zeros(len(traces))
@@ -84,23 +84,37 @@ def hits(records: Records, fitted: Array, traces: Traces, weights: Array) -> Arr
 
 
 def disjoint_pairs(groups: Array, traces: Traces, weights: Array | None = None) -> float:
-    """The number of ordered pairs of records that share a group and no label, or their sum of w . w'.
+    """Count the ordered pairs of records that share a group and no label, or sum their w . w'."""
+    weights = np.ones((len(groups), 1)) if weights is None else weights
+    _, totals, apart = _disjoint_weights(groups, traces, weights)
+    return float(np.vdot(totals, apart))
 
-    Records with the same label set are summed first, so the work does not grow with the square of a group.
+
+def overlapping(groups: Array, traces: Traces, weights: Array) -> Array:
+    """Return (2, records): the weight in a record's group that shares a label with it, and all of it."""
+    cells, _, apart = _disjoint_weights(groups, traces, weights[:, None])
+    every = np.bincount(groups, weights)[groups]
+    return np.array([every - apart[cells, 0], every])
+
+
+def _disjoint_weights(groups: Array, traces: Traces, weights: Array) -> tuple[Array, Array, Array]:
+    """Return each record's cell, each cell's weights, and its group's weights with no common label.
+
+    A cell holds the records of one group and label set, so the work does not grow with the square of a group.
     """
     cells = grouped(groups, traces.label_set)
-    totals = sums(cells, np.ones((len(cells), 1)) if weights is None else weights)
-    member = members(cells)
+    totals, member = sums(cells, weights), members(cells)
     group, labels = groups[member], traces.labels[member]
-    total, first = 0.0, np.arange(len(member))
-    for gap in count():  # the cells of a group are adjacent
+    apart, first = totals * ~labels.any(axis=1, keepdims=True), np.arange(len(member))
+    for gap in count(1):  # the cells of a group are adjacent
         first = first[first + gap < len(member)]
         first = first[group[first] == group[first + gap]]
         if not len(first):
             break
-        apart = first[~(labels[first] & labels[first + gap]).any(axis=1)]
-        total += (2 if gap else 1) * float(np.vdot(totals[apart], totals[apart + gap]))
-    return total
+        disjoint = first[~(labels[first] & labels[first + gap]).any(axis=1)]
+        apart[disjoint] += totals[disjoint + gap]
+        apart[disjoint + gap] += totals[disjoint]
+    return cells, totals, apart
 
 
 def _selector(rows: Array, columns: Array, height: int, width: int) -> Any:

@@ -1,29 +1,29 @@
-"""The base of every encoder that PyTorch trains, with the one training loop."""
+"""The base of every encoder that PyTorch trains."""
 
-import math
-import sys
+import os
 import threading
-import time
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from pipeline.core import InputError
-from pipeline.core.components import Fitted, Inputs
+from pipeline.core.arrays import Array, as_array
+from pipeline.core.encoder import Fit, Fitted, Inputs, Store, StoredEncoder
 from pipeline.core.errors import missing_extra
-from pipeline.core.options import Count, Positive
+from pipeline.core.options import Count, Positive, Share
 from pipeline.core.seeds import integer_seed
-from pipeline.core.stored_encoder import Fit, StoredEncoder
+from pipeline.training.targets import Target, build_target, check_target, source_files
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+    from torch.optim import Optimizer
 
 Step = Annotated[int, Field(ge=0)]
 AtLeastTwo = Annotated[int, Field(ge=2)]
@@ -31,29 +31,31 @@ Network = TypeVar("Network", bound="nn.Module")
 # Given the step, counted from 1, it draws a batch and returns scalars by name. "loss" is minimised.
 Objective = Callable[[int], Mapping[str, "Tensor"]]
 
-CURVE_POINTS = 100
-SECONDS_BETWEEN_REPORTS = 20
+VALUES_AT_ONCE = 2**19  # a convolution's maps take many times the memory of its input
 
 _TORCH_SETTINGS = threading.RLock()  # PyTorch's generator and thread count belong to the whole process
 
 
 @dataclass(frozen=True, kw_only=True)
 class TorchEncoder(StoredEncoder[Inputs, Fitted]):
-    """An encoder that Adam trains. Write `prepare` and `restore`.
+    """An encoder that is trained by gradient steps. Write `prepare` and `restore`.
 
-    It gets checkpoints, loss curves, progress reports, the check for NaN and the cache of fits.
+    It gets checkpoints, loss curves, progress reports, the check for NaN and the cache of fits, and a
+    training that was killed goes on where it was.
     """
 
     steps: Step = 4000
     checkpoint: Step | None = None  # the step to score; None is the last
     batch_size: AtLeastTwo = 64
     learning_rate: Positive = 3e-3
+    decay_share: Share = 0.3  # the learning rate falls linearly to 0 over this share of the steps
+    optimiser: Target | None = None  # None is Adam. It is called with the parameters and `lr`.
     device: str = "cpu"
     threads: Count = 1  # sums round differently when split, so this is an option and not a count of cores
 
     roles: ClassVar[Mapping[str, str]] = {"step": "checkpoint"}
     scoring_options: ClassVar[frozenset[str]] = frozenset({"checkpoint"})
-    decay_share: ClassVar[float] = 0.3  # the learning rate falls linearly to 0 over this share of the steps
+    warm_up_steps: ClassVar[int] = 0  # the learning rate rises linearly over these first steps
     largest_gradient: ClassVar[float | None] = None  # the norm to which gradients are clipped
 
     def __post_init__(self) -> None:
@@ -64,41 +66,69 @@ class TorchEncoder(StoredEncoder[Inputs, Fitted]):
                 f"encoder.checkpoint={self.checkpoint} is beyond the last step of training, "
                 f"encoder.steps={self.steps}."
             )
+        if self.optimiser is not None:
+            check_target("optimiser", self.optimiser, [], lr=self.learning_rate)
         if self.device != "cpu":
             _check_device(self.device)
 
+    def input_files(self) -> Sequence[Path]:
+        return [file for option, value in vars(self).items() for file in source_files(option, value)]
+
     @abstractmethod
     def prepare(self, inputs: Inputs, rng: np.random.Generator) -> tuple["nn.Module", Objective]:
-        """Return the untrained network and its objective. PyTorch's own generator is already seeded.
+        """Return the untrained network and its objective. The network is then moved to `device`.
 
-        The network is then moved to `device`. Its `state_dict` is what is stored.
+        The objective may draw from `rng` and from PyTorch's own generator, which is already seeded. Keep
+        anything else that changes along training in the network's buffers, so that resuming restores it.
         """
+
+    def prepare_from(
+        self, inputs: Inputs, rng: np.random.Generator, base: Fit | None
+    ) -> tuple["nn.Module", Objective]:
+        """Like `prepare`, for an encoder that goes on from `base`, the fit of its `starts_from()`."""
+        return self.prepare(inputs, rng)
+
+    def make_optimiser(self, parameters: Iterable["nn.Parameter"]) -> "Optimizer":
+        """Return the optimiser of these parameters: Adam, or what the option `optimiser` names."""
+        import torch
+
+        if self.optimiser is None:
+            return torch.optim.Adam(parameters, self.learning_rate, fused=True)
+        return build_target("optimiser", self.optimiser, parameters, lr=self.learning_rate)
+
+    def optimisers(self, network: "nn.Module") -> list["Optimizer"]:
+        """Return the optimisers that each step runs. By default, one has all the trainable parameters."""
+        return [self.make_optimiser([weight for weight in network.parameters() if weight.requires_grad])]
+
+    def rate_share(self, step: int) -> float:
+        """Return the share of each optimiser's learning rate that this step uses."""
+        rising = step / self.warm_up_steps if self.warm_up_steps else 1
+        falling = (self.steps - step + 1) / self.steps / self.decay_share if self.decay_share else 1
+        return min(1, rising, falling)
+
+    def stored_state(self, network: "nn.Module") -> Mapping[str, "Tensor"]:
+        """Return the tensors to store, by default all. Leave out only what building the network restores."""
+        return network.state_dict()
+
+    def load_state(self, network: "nn.Module", state: Mapping[str, "Tensor"]) -> None:
+        """Copy tensors that `stored_state` gave into a network, which keeps the others as it was built."""
+        if differing := state.keys() ^ self.stored_state(network).keys():
+            raise ValueError(f"The stored weights are of another network: only one has '{min(differing)}'.")
+        network.load_state_dict(state, strict=False)
 
     def scored_step(self) -> int:
         return self.steps if self.checkpoint is None else self.checkpoint
 
     def train(self, inputs: Inputs, rng: np.random.Generator, steps: Sequence[int]) -> Iterator[Fit]:
-        import torch
+        return self.resume(inputs, rng, steps, Store(), None)
+
+    def resume(
+        self, inputs: Inputs, rng: np.random.Generator, steps: Sequence[int], store: Store, base: Fit | None
+    ) -> Iterator[Fit]:
+        from pipeline.training.loop import Training
 
         with self.torch_settings(integer_seed(rng)):
-            network, objective = self.prepare(inputs, rng)
-            parameters = list(network.to(self.device).parameters())
-            optimiser = torch.optim.Adam(parameters, self.learning_rate, fused=True)
-            log = _LossLog(type(self).__name__, self.steps, steps[-1])
-            if steps[0] == 0:
-                yield Fit(_weights(network, 0))
-            for step in range(1, steps[-1] + 1):
-                share_left = (self.steps - step + 1) / self.steps
-                optimiser.param_groups[0]["lr"] = self.learning_rate * min(1, share_left / self.decay_share)
-                terms = objective(step)
-                log.add(step, {name: term.item() for name, term in terms.items()})
-                optimiser.zero_grad()
-                terms["loss"].backward()
-                if self.largest_gradient:
-                    torch.nn.utils.clip_grad_norm_(parameters, self.largest_gradient)
-                optimiser.step()
-                if step in steps:
-                    yield Fit(_weights(network, step), log.curves())
+            yield from Training(self, *self.prepare_from(inputs, rng, base), rng).fits(steps, store)
 
     def load(self, build: Callable[[], Network], fit: Fit) -> Network:
         """Return the network that `build` makes, with the fit's weights, on `device` and ready to encode."""
@@ -106,8 +136,15 @@ class TorchEncoder(StoredEncoder[Inputs, Fitted]):
 
         with self.torch_settings(seed=0):
             network = build()
-            network.load_state_dict({name: torch.tensor(array) for name, array in fit.weights.items()})
+            self.load_state(network, {name: torch.tensor(array) for name, array in fit.weights.items()})
             return network.to(self.device).eval().requires_grad_(False)
+
+    def apply(self, function: Callable[[Array], "Tensor"], rows: Array, values_each: int) -> Array:
+        """Return `function` of all the rows, in batches that suit observations with so many values."""
+        rows, step = as_array(rows, "rows"), max(1, VALUES_AT_ONCE // values_each)
+        with self.torch_settings():
+            batches = (function(rows[start : start + step]) for start in range(0, len(rows), step))
+            return np.concatenate([as_array(batch, "outputs") for batch in batches])
 
     @contextmanager
     def torch_settings(self, seed: int | None = None) -> Iterator[None]:
@@ -118,63 +155,45 @@ class TorchEncoder(StoredEncoder[Inputs, Fitted]):
         import torch
 
         device = torch.device(self.device)
-        devices = [] if device.type == "cpu" else [device]
-        forked = torch.random.fork_rng(devices, seed is not None, device_type=device.type)
-        with _TORCH_SETTINGS, forked:
-            threads = torch.get_num_threads()
+        gpus = [] if device.type == "cpu" else [device]
+        with _TORCH_SETTINGS, ExitStack() as undo:
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(self.threads)
             # Unused latents drive Adam's moments into denormal numbers, which are many times slower.
+            # The mode is the processor's, so if it were left on it would reach NumPy too.
+            undo.callback(torch.set_flush_denormal, False)
             torch.set_flush_denormal(True)
+            if gpus:
+                undo.enter_context(_deterministic_gpu())
             if seed is not None:
-                torch.manual_seed(seed)
-            try:
-                yield
-            finally:
-                torch.set_flush_denormal(False)  # the mode is the processor's, so it would reach NumPy too
-                torch.set_num_threads(threads)
+                # torch.manual_seed would also reseed the GPUs that this encoder does not use.
+                undo.enter_context(torch.random.fork_rng(gpus, device_type=device.type))
+                torch.default_generator.manual_seed(seed)
+                for gpu in gpus:
+                    seeded = torch.Generator(gpu).manual_seed(seed)
+                    torch.get_device_module(gpu).set_rng_state(seeded.get_state(), gpu)
+            yield
 
 
-class _LossLog:
-    """Averages the terms of the loss into curves, reports progress, and stops a training that diverges."""
+@contextmanager
+def _deterministic_gpu() -> Iterator[None]:
+    """Ask for the kernels that repeat exactly. PyTorch warns of any operation that has none."""
+    import torch
 
-    def __init__(self, name: str, all_steps: int, last_step: int) -> None:
-        self._name, self._last_step = name, last_step
-        self._window = max(1, all_steps // CURVE_POINTS)
-        self._recent: dict[str, list[float]] = defaultdict(list)
-        self._curves: dict[str, dict[int, float]] = defaultdict(dict)
-        self._started = self._reported = time.monotonic()
-
-    def add(self, step: int, terms: Mapping[str, float]) -> None:
-        if not math.isfinite(terms["loss"]):
-            raise _diverged(f"The loss became {'NaN' if math.isnan(terms['loss']) else 'infinite'}", step)
-        for name, value in terms.items():
-            self._recent[name].append(value)
-        if step % self._window == 0:
-            for name, values in self._recent.items():
-                self._curves[name][step] = sum(values) / len(values)
-            self._recent.clear()
-        if (now := time.monotonic()) - self._reported >= SECONDS_BETWEEN_REPORTS:
-            self._reported, left = now, (now - self._started) * (self._last_step / step - 1)
-            progress = f"step {step:,} of {self._last_step:,}, loss {terms['loss']:.4g}, {left:,.0f} s left"
-            print(f"Training {self._name}: {progress}", file=sys.stderr, flush=True)
-
-    def curves(self) -> dict[str, dict[int, float]]:
-        return {name: dict(values) for name, values in self._curves.items()}
-
-
-def _weights(network: "nn.Module", step: int) -> dict[str, np.ndarray]:
-    weights = {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
-    if any(np.isnan(array).any() for array in weights.values()):
-        raise _diverged("The weights became NaN", step)
-    return weights
-
-
-def _diverged(what: str, step: int) -> FloatingPointError:
-    return FloatingPointError(f"{what} at step {step}. Try a lower encoder.learning_rate.")
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    enabled = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    benchmark, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, False
+    torch.use_deterministic_algorithms(True, warn_only=warn_only or not enabled)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
+        torch.backends.cudnn.benchmark = benchmark
 
 
 def _check_device(name: str) -> None:
-    """Asks what PyTorch was built for, not what is attached, since a cluster's login node may have no GPU."""
+    """Raise InputError unless PyTorch was built for the device. A login node need not have one attached."""
     import torch
 
     try:

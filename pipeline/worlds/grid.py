@@ -1,14 +1,15 @@
-"""A world of discrete factors, as the standard image datasets have."""
+"""Worlds of discrete factors, as the standard image sets have."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Factors, InputError, Kind, SampledWorld
+from pipeline.core import Encoder, Factors, InputError, Kind, SampledWorld
 from pipeline.core.arrays import Array
 from pipeline.core.errors import unknown_name
 from pipeline.core.options import Positive
@@ -25,57 +26,100 @@ Sizes = Annotated[list[Annotated[int, Field(ge=2, le=1024)]], Field(min_length=1
 Pair = Annotated[list[Annotated[int, Field(ge=0)] | str], Field(min_length=2, max_length=2)]
 
 
-@dataclass(frozen=True)
-class Grid(SampledWorld):
-    """Discrete factors with the sizes of a standard dataset; one pair can be correlated.
+@dataclass(frozen=True, kw_only=True)
+class DiscreteFactors(SampledWorld):
+    """Factors that each take evenly spaced values on [0, 1]. A value's number, from 0, is its level.
 
-    Each factor takes evenly spaced values on [0, 1]. With `sigma`, the values a and b of the pair are drawn
-    with weight exp(-(a - b)² / (2 sigma²)), as by Träuble et al. (2021).
+    With `sigma`, the values a and b of the `pair` are drawn with weight exp(-(a - b)² / (2 sigma²)), as by
+    Träuble et al. (2021).
     """
+
+    sigma: Positive | None = None
+    pair: Pair | None = None
+
+    default_pair: ClassVar[Sequence[int | str]] = (0, 1)
+
+    @abstractmethod
+    def factor_sizes(self) -> Mapping[str, int]:
+        """Return each factor's name and number of values, in order."""
+
+    def unordered_factors(self) -> Sequence[str]:
+        """Return the names of the factors whose values have no order."""
+        return ()
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Array:
+        return self.values_of(self.draw_levels(rows, rng, self.sigma))
+
+    def describe(self, values: Array) -> Factors:
+        sizes, unordered = self.factor_sizes(), self.unordered_factors()
+        kinds = {name: Kind.CATEGORICAL if name in unordered else Kind.DISCRETE for name in sizes}
+        levels = {
+            name: {level / (size - 1): str(level) for level in range(size)} for name, size in sizes.items()
+        }
+        return replace(Factors.of(values, list(sizes), kinds), labels=levels)
+
+    def facts(self, values: Array) -> Mapping[str, float]:
+        if not self.sigma or not np.ptp(values[:, self.pair_columns], axis=0).all():
+            return {}
+        return {"realised_correlation": float(np.corrcoef(values[:, self.pair_columns].T)[0, 1])}
+
+    def draw_levels(self, rows: int, rng: np.random.Generator, sigma: float | None) -> Array:
+        """Return (rows, factors) levels. They are independent if `sigma` is None."""
+        levels = rng.integers(self.level_counts, size=(rows, len(self.level_counts)))
+        if sigma:
+            weights = np.exp(self.pair_log_weights(sigma))
+            cells = rng.choice(weights.size, rows, p=weights.ravel() / weights.sum())
+            levels[:, self.pair_columns] = np.column_stack(np.unravel_index(cells, weights.shape))
+        return levels
+
+    def pair_log_weights(self, sigma: float) -> Array:
+        """Return the log-weight of each level of the pair's first factor with each level of its second."""
+        first, second = (np.linspace(0, 1, size) for size in self.level_counts[self.pair_columns])
+        return -(((first[:, None] - second) / sigma) ** 2) / 2
+
+    def values_of(self, levels: Array) -> Array:
+        return levels / (self.level_counts - 1)
+
+    def levels_of(self, values: Array) -> Array:
+        """Return the nearest level to each value."""
+        return np.rint(values.clip(0, 1) * (self.level_counts - 1)).astype(np.intp)
+
+    @cached_property
+    def level_counts(self) -> Array:
+        return np.array([*self.factor_sizes().values()])
+
+    @cached_property
+    def pair_columns(self) -> list[int]:
+        """The positions of the pair's two factors. Raises InputError if they are not two of the factors."""
+        names, pair = list(self.factor_sizes()), self.pair or self.default_pair
+        for factor in pair:
+            if isinstance(factor, str) and factor not in names:
+                raise unknown_name("factor in world.pair", factor, names)
+        columns = [names.index(factor) if isinstance(factor, str) else factor for factor in pair]
+        if (self.sigma or self.pair) and (columns[0] == columns[1] or max(columns) >= len(names)):
+            raise InputError(
+                f"world.pair must name two different factors, from 0 to {len(names) - 1}, not {columns}."
+            )
+        return columns
+
+
+@dataclass(frozen=True)
+class Grid(DiscreteFactors):
+    """Discrete factors with the sizes of a standard image set, and no images."""
 
     preset: Literal["dsprites", "shapes3d", "mpi3d", "cars3d", "smallnorb"] = "dsprites"
     sizes: Sizes | None = None
-    sigma: Positive | None = None
-    pair: Pair | None = None
 
     own_axis: ClassVar[Mapping[str, Sequence[float]]] = {"sigma": [0.1, 0.2, 0.4, 0.7]}
 
     def __post_init__(self) -> None:
-        first, second = self._pair
-        if (self.sigma or self.pair) and (first == second or max(first, second) >= len(self._sizes)):
-            raise InputError(
-                f"world.pair must name two different factors, from 0 to {len(self._sizes) - 1}, "
-                f"not {[first, second]}."
-            )
+        _ = self.pair_columns  # which checks the pair
 
-    @cached_property
-    def _sizes(self) -> Mapping[str, int]:
+    def factor_sizes(self) -> Mapping[str, int]:
         if self.sizes is None:
             return PRESETS[self.preset]
         return {f"factor_{index}": size for index, size in enumerate(self.sizes)}
 
-    @cached_property
-    def _pair(self) -> list[int]:
-        names = list(self._sizes)
-        for factor in self.pair or ():
-            if isinstance(factor, str) and factor not in names:
-                raise unknown_name("factor in world.pair", factor, names)
-        return [names.index(factor) if isinstance(factor, str) else factor for factor in self.pair or (0, 1)]
-
-    def sample(self, rows: int, rng: np.random.Generator) -> Array:
-        sizes = np.array([*self._sizes.values()])
-        steps = rng.integers(sizes, size=(rows, len(sizes)))
-        if self.sigma:
-            first, second = (np.linspace(0, 1, size) for size in sizes[self._pair])
-            weights = np.exp(-(((first[:, None] - second) / self.sigma) ** 2) / 2)
-            cells = rng.choice(weights.size, rows, p=weights.ravel() / weights.sum())
-            steps[:, self._pair] = np.column_stack(np.unravel_index(cells, weights.shape))
-        return steps / (sizes - 1)
-
-    def describe(self, values: Array) -> Factors:
-        return Factors.of(values, list(self._sizes), dict.fromkeys(self._sizes, Kind.DISCRETE))
-
-    def facts(self, values: Array) -> Mapping[str, float]:
-        if not self.sigma or not np.ptp(values[:, self._pair], axis=0).all():
-            return {}
-        return {"realised_correlation": float(np.corrcoef(values[:, self._pair].T)[0, 1])}
+    def check(self, encoder: Encoder) -> Sequence[str]:
+        self.require_observations(encoder, instead=self.preset)
+        return super().check(encoder)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pipeline.core import Factors, Kind, Reads, SampledWorld
 from pipeline.core.arrays import Array
-from pipeline.core.components import ViewPairs
+from pipeline.core.data import ViewPairs
 from pipeline.core.options import Count, Positive, Seed
 from pipeline.core.seeds import stream
 from pipeline.worlds.uniform import MOST_FACTORS

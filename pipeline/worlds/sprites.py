@@ -1,20 +1,18 @@
 """A world of images that are drawn on demand, so it needs no download and can be intervened on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Annotated, ClassVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Factors, Kind, SampledWorld
 from pipeline.core.arrays import Array
-from pipeline.core.options import Positive
-from pipeline.worlds.grid import PRESETS, Grid, Pair
+from pipeline.worlds.grid import PRESETS
+from pipeline.worlds.image_grid import ImageGrid
 
 SIZES = PRESETS["dsprites"]
-# In widths of the image. With smaller or sharper sprites, the small default VAEs no longer disentangle.
+# In widths of the image. With smaller or sharper sprites, a dense decoder no longer disentangles.
 RADII = (0.15, 0.30)
 CENTRES = (0.3, 0.7)
 EDGE = 1 / 8
@@ -22,39 +20,24 @@ PIXELS_AT_ONCE = 2**15  # so that the temporaries stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Sprites(SampledWorld):
+class Sprites(ImageGrid):
     """Images of a white square, ellipse or triangle on black, with the five factors of dSprites.
 
-    An observation is (resolution, resolution) float32 in [0, 1]. `sigma` correlates the `pair` as in the
-    grid world. With `score_independent`, only the rows that encoders are fitted to are correlated.
+    An observation is (resolution, resolution) float32 in [0, 1].
     """
 
     resolution: Annotated[int, Field(ge=8, le=512)] = 16
-    sigma: Positive | None = None
-    pair: Pair | None = None
-    score_independent: bool = False
 
-    scoring_options: ClassVar[frozenset[str]] = frozenset({"score_independent"})
+    default_pair = ("x", "y")
 
     def __post_init__(self) -> None:
-        _ = self._grid  # which checks the pair
+        _ = self.pair_columns  # which checks the pair
 
-    @cached_property
-    def _grid(self) -> Grid:
-        return Grid(sigma=None if self.score_independent else self.sigma, pair=self.pair or ["x", "y"])
+    def factor_sizes(self) -> Mapping[str, int]:
+        return SIZES
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Array:
-        return self._grid.sample(rows, rng)
-
-    def training_world(self) -> SampledWorld:
-        return replace(self, score_independent=False) if self.score_independent else self
-
-    def describe(self, values: Array) -> Factors:
-        kinds = dict.fromkeys(SIZES, Kind.DISCRETE) | {"shape": Kind.CATEGORICAL}
-        return Factors.of(values, list(SIZES), kinds)
-
-    def facts(self, values: Array) -> Mapping[str, float]:
-        return self._grid.facts(values)
+    def unordered_factors(self) -> Sequence[str]:
+        return ["shape"]
 
     def observe(self, values: Array) -> Array:
         images = np.zeros((len(values), self.resolution, self.resolution), np.float32)
@@ -62,11 +45,11 @@ class Sprites(SampledWorld):
         for shape, outline in enumerate(OUTLINES):
             rows = np.flatnonzero(shapes == shape)
             for part in np.split(rows, range(batch, len(rows), batch)):
-                distance = outline(*self._own_frame(values[part]))
+                distance = outline(*self._sprite_coordinates(values[part]))
                 images[part] = np.clip(0.5 - distance / EDGE, 0, 1)
         return images
 
-    def _own_frame(self, values: Array) -> tuple[Array, Array, Array]:
+    def _sprite_coordinates(self, values: Array) -> tuple[Array, Array, Array]:
         """Return each pixel's position across and along each sprite, from its centre, and the radii."""
         _, scale, orientation, x, y = values.astype(np.float32).T[:, :, None, None]
         pixels = (np.arange(self.resolution, dtype=np.float32) + 0.5) / self.resolution

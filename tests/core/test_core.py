@@ -8,8 +8,9 @@ import pipeline
 from pipeline.core import Context, Representation, shared
 from pipeline.core.seeds import stream
 from pipeline.encoders.stock import Disentangled, Rotated, SinhScrambled
-from pipeline.store.files import csv_text, read_csv
+from pipeline.results.files import csv_text, read_csv
 from pipeline.worlds.uniform import Correlated, Independent
+from tests.stages import represented
 
 ROWS = np.random.default_rng(0).random((60, 2))
 
@@ -48,29 +49,31 @@ def test_the_split_is_a_seeded_partition_or_the_rows_as_they_come():
 @pytest.mark.parametrize("encoder", [Disentangled, Rotated, SinhScrambled])
 @pytest.mark.parametrize("factors", [1, 3, 4, 9])
 def test_stock_decoders_are_exact(encoder, factors):
-    data = Independent(factors).represent(encoder(noise=0), 200, seed=0)
-    np.testing.assert_allclose(data.decode(data.latents), data.factors.values, atol=1e-9)
+    data = represented(Independent(factors), encoder(noise=0), 200, seed=0)
+    np.testing.assert_allclose(data.decode(data.code.dense), data.factors.values, atol=1e-9)
 
 
 def test_the_disentangled_code_of_four_factors_is_as_documented():
-    data = Independent().represent(Disentangled(noise=0), 50, seed=0)
-    np.testing.assert_array_equal(data.latents, data.factors.values[:, [2, 0, 3, 1]] * [1, 1.4, 0.7, 1.1])
+    data = represented(Independent(), Disentangled(noise=0), 50, seed=0)
+    np.testing.assert_array_equal(data.code.dense, data.factors.values[:, [2, 0, 3, 1]] * [1, 1.4, 0.7, 1.1])
 
 
 def test_the_scrambler_does_not_rescale_each_batch():
-    data = Independent().represent(SinhScrambled(noise=0), 500, seed=0)
+    data = represented(Independent(), SinhScrambled(noise=0), 500, seed=0)
     few = data.simulator.encode(data.factors.values[:3], stream(0))
-    np.testing.assert_allclose(few, data.latents[:3])
+    np.testing.assert_allclose(few, data.code.dense[:3])
 
 
 @pytest.mark.parametrize("rho", [0, 0.5, 0.95])
 def test_the_realised_correlation_follows_its_closed_form(rho):
-    facts = Correlated(rho=rho).represent(Disentangled(), 50_000, seed=0).facts
+    facts = represented(Correlated(rho=rho), Disentangled(), 50_000, seed=0).facts
     assert facts["realised_correlation"] == pytest.approx(rho / np.hypot(rho, 1 - rho), abs=0.01)
 
 
 def test_encoders_of_one_seed_see_the_same_rows():
-    first, second = (Independent().represent(encoder, 20, seed=3) for encoder in (Rotated(), Disentangled()))
+    first, second = (
+        represented(Independent(), encoder, 20, seed=3) for encoder in (Rotated(), Disentangled())
+    )
     np.testing.assert_array_equal(first.factors.values, second.factors.values)
 
 

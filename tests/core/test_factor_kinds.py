@@ -11,11 +11,19 @@ def test_an_unordered_category_of_integers_has_no_order():
     latents = np.c_[np.array([3, 0, 5, 1, 4, 2])[cluster] + 0.1 * rng.normal(size=600), rng.normal(size=600)]
     category = pd.Categorical(cluster)
     reports = [
-        evaluate(latents, form, "sap")
+        evaluate(latents, form, "sap", protocol="classic")
         for form in (pd.DataFrame({"k": category}), pd.Series(category), category)
     ]
-    reports.append(evaluate(latents, cluster, "sap", factor_kinds=["categorical"]))
+    reports.append(evaluate(latents, cluster, "sap", factor_kinds=["categorical"], protocol="classic"))
     assert [report.scores["sap"] for report in reports] == pytest.approx([0.988] * 4, abs=5e-4)
+
+
+def test_only_a_few_undeclared_whole_numbers_are_class_numbers():
+    rows = np.arange(600)
+    frame = pd.DataFrame({"digit": rows % 20 * 100.0, "age": rows % 21, "id": rows, "half": rows % 3 / 2})
+    frame = frame.assign(declared=rows % 3, ordered=pd.Categorical(rows % 3, ordered=True))
+    factors = Factors.of(frame, kinds={"declared": "discrete"}).take(rows[:10])
+    assert (factors.class_numbers, factors.assumed_ordered) == ({"digit"}, {"age", "id"})
 
 
 def test_a_category_is_numbered_by_its_sorted_used_values():

@@ -102,7 +102,10 @@ def test_log_variances_decide_what_is_collapsed():
     assert report.scores == evaluate(factors, factors, "mig").scores
     assert "Collapsed latents dropped (mean KL at most 0.01): z2." in report.notes
     assert not any("variances" in warning for warning in report.warnings)
-    assert "look like variances" in evaluate(means, factors, "mig", logvar=np.exp(logvar)).warnings[0]
+    assert evaluate(means, factors, "mig", logvar=np.exp(logvar)).scores  # which does not read them
+    for reading in ({"metrics": "mig_posterior"}, {"drop_collapsed": True}, {"peers": [means]}):
+        with pytest.raises(ValueError, match="look like variances"):
+            evaluate(means, factors, logvar=np.exp(logvar), **reading)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -117,7 +120,8 @@ def test_rare_and_small_latents_are_not_collapsed(form):
 
 def test_peers_give_udr():
     latents = np.random.default_rng(0).normal(size=(400, 3))
-    report = evaluate(latents, metrics={"udr": {"similarity": "spearman"}}, peers=[-latents[:, ::-1]])
+    udr = {"udr": {"similarity": "spearman"}}
+    report = evaluate(latents, metrics=udr, peers=[-latents[:, ::-1]], protocol="classic")
     rank = np.abs(pd.DataFrame(latents).corr("spearman").to_numpy())
     assert report.scores["udr"] == pytest.approx(np.mean(1 / rank.sum(axis=0)))
     assert "udr" in evaluate(latents, peers=[latents]).scores
@@ -129,6 +133,6 @@ def test_taking_rows_takes_them_of_every_part():
         Latents.of(DENSE, -DENSE), DENSE[:, 1], inputs=DENSE, peers=lambda count: [peer]
     )
     part = whole.take(np.array([2, 0]))
-    for found in part.latents, -part.code.logvar, part.inputs[:], part.peers(1)[0].latents / 2:
+    for found in part.code.dense, -part.code.logvar, part.inputs[:], part.peers(1)[0].code.dense / 2:
         np.testing.assert_array_equal(found, DENSE[[2, 0]])
     assert part.factors.values.ravel().tolist() == [3, 1.5]

@@ -8,8 +8,10 @@ from scipy.stats import rankdata
 
 import pipeline
 from pipeline.core import Context, Representation
-from pipeline.estimators import binning
-from pipeline.estimators.binning import by_value, equal_count, equal_width, factor_codes, latent_codes, ranks
+from pipeline.estimators import binning, two_binnings
+from pipeline.estimators.binning import by_value, equal_width, factor_codes, latent_codes, ranks
+from pipeline.estimators.two_binnings import latent_binnings, rank_bins
+from tests.metrics import information_oracle as oracle
 from tests.metrics.information_cases import binned
 
 
@@ -60,7 +62,7 @@ def test_single_precision_is_binned_as_its_exact_values(compiled, monkeypatch):
 def test_tied_values_share_a_rank_and_a_bin():
     values = np.random.default_rng(0).integers(30, size=200)
     assert np.array_equal(ranks(values) + 1, rankdata(values))
-    assert len(set(zip(values, equal_count(values, 8), strict=True))) == len(set(values))
+    assert len(set(zip(values, rank_bins(values * 1.0, 8), strict=True))) == len(set(values))
 
 
 def test_single_precision_ranks_hold_for_any_sign_size_and_stride():
@@ -74,8 +76,24 @@ def test_single_precision_ranks_hold_for_any_sign_size_and_stride():
 
 
 def test_equal_count_bins_are_equal_and_keep_a_rare_value_apart():
-    assert np.bincount(equal_count(np.random.default_rng(0).pareto(1, 240), 24)).tolist() == [10] * 24
-    assert len(set(equal_count(np.arange(100) > 0, 24))) == 2
+    assert np.bincount(by_value(rank_bins(np.random.default_rng(0).pareto(1, 240), 24))).tolist() == [10] * 24
+    assert len(set(rank_bins(np.sign(np.arange(100.0)), 24))) == 2
+
+
+@pytest.mark.parametrize("bins", [2, 24, 100])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_both_binnings_follow_their_definitions(bins, dtype, compiled, monkeypatch):
+    monkeypatch.setattr(two_binnings, "LEAST_VALUES_TO_COMPILE", 0 if compiled else np.inf)
+    rng = np.random.default_rng(bins)
+    tails = rng.standard_t(1, (501, 3))
+    values = np.c_[
+        tails, tails.round(), tails * (tails > 2) + 5, rng.integers([3, 49], size=(501, 2))
+    ].astype(dtype)
+    binnings = latent_binnings(Context(Representation.of(values)), bins, bins)
+    for codes, cut in zip(binnings, (oracle.by_width, oracle.by_rank), strict=True):
+        for ours, column in zip(codes.T, values.T.astype(float), strict=True):
+            assert np.array_equal(by_value(ours * 1.0), by_value(cut(column, bins) * 1.0))
 
 
 @pytest.mark.parametrize("values", [[3, -1, 3, 0, 0, 3], [0.5, 0.1, 0.5, 0.7], [1e18, 0, 5], [1e-20, -1, 0]])

@@ -1,9 +1,6 @@
-from itertools import permutations
-
 import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
-from sklearn.metrics.cluster import contingency_matrix, expected_mutual_information
 
 from pipeline.estimators import counting
 from tests.metrics.information_cases import entropy, grid
@@ -35,20 +32,3 @@ def test_conditional_information_follows_from_entropies(sizes):
     a, b, given = dependent_classes(3000, sizes).T * [[1], [1], [2]]
     expected = entropy(a, given) + entropy(b, given) - entropy(a, b, given) - entropy(given)
     assert counting.conditional_information(a, b, given) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(("rows", "sizes"), [(30, [3, 9]), (2000, [24, 40]), (50_000, [2, 3])])
-def test_expected_information_matches_scikit_learn(rows, sizes):
-    codes = dependent_classes(rows, sizes)
-    expected = expected_mutual_information(contingency_matrix(*codes.T), rows)
-    found = counting.mutual_information(codes[:, :1], codes[:, 1:], counting.chance_information)
-    assert found.item() == pytest.approx(expected, abs=1e-9)
-
-
-def test_expected_conditional_information_is_the_mean_over_shuffles_within_slices():
-    a, b, given = np.array([[0, 0, 1, 2, 0, 1, 1], [0, 1, 1, 0, 1, 1, 0], [0, 0, 0, 0, 1, 1, 1]])
-    shuffles = [np.r_[left, right] for left in permutations(a[:4]) for right in permutations(a[4:])]
-    expected = np.mean([counting.conditional_information(shuffle, b, given) for shuffle in shuffles])
-    assert counting.conditional_information(a, b, given, counting.chance_information) == pytest.approx(
-        expected
-    )

@@ -7,7 +7,7 @@ from scipy import sparse
 from pipeline.core import Context, Representation, sparse_arrays
 from pipeline.estimators import sparse_counting
 from pipeline.estimators.correlation import correlations
-from pipeline.estimators.information import latent_entropy, mi_matrix
+from pipeline.estimators.information import information
 
 
 def awkward(seed, rows=240):
@@ -39,10 +39,39 @@ def test_information(seed, compiled, monkeypatch):
     dense, stored = (
         Context(Representation.of(form(latents), factors), threads=2) for form in (np.array, sparse.csr_array)
     )
-    for bins, estimator in (2, "binned"), (24, "binned"), (300, "binned"), (7, "robust"):
-        for estimate in mi_matrix, latent_entropy:
-            expected = estimate(dense, bins, estimator)
-            np.testing.assert_allclose(estimate(stored, bins, estimator), expected, atol=1e-12, rtol=0)
+    for bins in 2, 24, 300:
+        ours, expected = (information(ctx, bins, "binned") for ctx in (stored, dense))
+        for field in "matrix", "latent_entropies":
+            np.testing.assert_allclose(getattr(ours, field), getattr(expected, field), atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("seed", "bins", "groups"), [(0, 7, None), (1, 24, None), (2, 24, np.arange(240) // 3)]
+)
+def test_adjusted_information(seed, bins, groups, monkeypatch):
+    monkeypatch.setattr(sparse_arrays, "STORED_AT_ONCE", 200 * 10**seed)
+    latents, factors = awkward(seed)
+    latents[np.abs(latents) < np.finfo(float).tiny] = 0  # bins by width would be narrower than any float
+    expected, ours = (
+        information(
+            Context(Representation.of(form(latents), factors, groups=groups), threads=2), bins, "adjusted"
+        )
+        for form in (np.array, sparse.csr_array)
+    )
+    for field in "chosen", "scored", "latent_entropies", "significant":
+        np.testing.assert_allclose(getattr(ours, field), getattr(expected, field), atol=1e-10, rtol=0)
+
+
+def test_the_latents_that_a_wide_code_does_not_count_hold_next_to_nothing(monkeypatch):
+    rows, rng = 40_000, np.random.default_rng(0)
+    concept = np.arange(rows) < rows // 5
+    latents = sparse.csc_array(np.arange(rows)[:, None] < np.arange(1, 30), dtype=float)
+    latents.data += rng.random(latents.nnz)
+    every = information(Context(Representation.of(latents, concept)), 24, "adjusted")
+    monkeypatch.setattr("pipeline.estimators.information.MANY_PAIRS", 0)
+    fewer = information(Context(Representation.of(latents, concept)), 24, "adjusted")
+    assert 0 < np.count_nonzero(fewer.matrix) < np.count_nonzero(every.matrix)
+    np.testing.assert_allclose(fewer.matrix, every.matrix, atol=1e-3 * every.entropies[0])
 
 
 @pytest.mark.parametrize("by_rank", [False, True])

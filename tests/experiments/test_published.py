@@ -17,7 +17,7 @@ def table(name):
 
 
 def test_carbonneaus_table_is_reproduced_apart_from_their_lasso_defect(cli):
-    assert cli("experiment=carbonneau").code == 0
+    assert cli("experiment=carbonneau", "seed=0,1,2,3").code == 0
     rows = table("carbonneau")
     assert len(rows) == 3 * 17
     apart = [row for row in rows if abs(float(row["mean"]) - float(row["published"])) > 0.06]

@@ -16,6 +16,7 @@ TINY_VAE = ("encoder.steps=10", "encoder.training_rows=128")
     [
         ("seeds", (*TINY_VAE, "encoder.beta=3,30"), 8, "variance"),
         ("correlated-training", (*TINY_VAE, "world.sigma=0.2,2"), 4, "scores"),
+        ("pairs", ("encoder.steps=10",), 4, "scores"),
         ("contrastive", ("encoder=contrastive", "encoder.steps=10"), 4, "scores"),
     ],
 )

@@ -10,7 +10,14 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 PATIENCE_SECONDS = 240
+
+
+def heed_ctrl_c():
+    """A shell's background jobs, and so their children, ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def start(folder, *arguments, env=None, module="pipeline", **options):
@@ -21,7 +28,7 @@ def start(folder, *arguments, env=None, module="pipeline", **options):
         env=inherited | (env or {}),
         text=True,
         start_new_session=True,
-        **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "preexec_fn": heed_ctrl_c} | options,
     )
 
 
@@ -34,11 +41,21 @@ def run(folder, *arguments, **options):
     return finish(start(folder, *arguments, **options))
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(condition, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
+
+
+def gone(processes):
+    def ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(ended, processes))
 
 
 def rows(folder, name):

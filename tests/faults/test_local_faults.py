@@ -2,15 +2,14 @@ import os
 import resource
 import shutil
 import signal
-from pathlib import Path
 
 import psutil
 import pytest
 
-from pipeline.store.cells import read_result
-from tests.app.mlflow_runs import artifact_names, assert_one_finished_run_per_cell, runs
-from tests.app.plugins import calls, write_plugins
-from tests.faults.processes import finish, rows, run, start, wait_until
+from pipeline.results.cells import read_result
+from tests.faults.processes import finish, gone, rows, run, start, wait_until
+from tests.sweep.plugins import calls, write_plugins
+from tests.tracking.mlflow_runs import artifact_names, assert_one_finished_run_per_cell, runs
 
 pytestmark = pytest.mark.slow
 
@@ -43,21 +42,10 @@ def assert_recovers(folder, *more):
     assert not list(folder.glob("outputs/a/cells/.*"))
 
 
-def gone(processes):
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(ended, processes))
-
-
 @pytest.mark.parametrize(
     ("fault", "workers", "said"),
     [
         ("raise", 2, "is unlucky"),
-        ("exit", 2, "SystemExit"),
         ("die", 2, "process died"),
         ("die", 1, "process died"),
     ],
@@ -133,11 +121,10 @@ def test_a_moved_folder_keeps_its_cells_and_artifacts(folder, tmp_path):
     assert not folder.exists()
 
 
-@pytest.mark.parametrize("deleted", [["mlflow.db"], ["mlflow.db", "mlruns"]])
-def test_sync_rebuilds_a_deleted_store(folder, deleted):
+def test_sync_rebuilds_a_deleted_store(folder):
     run(folder, *SWEEP)
-    for name in deleted:
-        (shutil.rmtree if name == "mlruns" else Path.unlink)(folder / name)
+    (folder / "mlflow.db").unlink()
+    shutil.rmtree(folder / "mlruns")
     assert run(folder, "sync")[0] == 0
     assert_one_finished_run_per_cell(CELLS, folder)
     assert "summary.png" in artifact_names(runs(folder, summaries=True)[0], folder)

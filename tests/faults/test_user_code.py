@@ -7,20 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.processes import finish, rows, run, start, wait_until
+from tests.faults.processes import finish, rows, run, start
 
 QUICK = ["metric=mig", "samples=100", "figures=false", "name=a"]
 OWN = ["encoder=python", "encoder.function=my_model.encode", *QUICK]
 SLOW_TO_CALIBRATE = """
-import os, time
+import time
 import pipeline
 
 calls = []
 
 @pipeline.metric(scores={"slow": pipeline.Score()})
 def slow(ctx):
-    if calls and not os.path.exists("hurry"):
-        open("calibrating", "w").close()
+    if calls:
         time.sleep(200)
     calls.append(1)
     return pipeline.Result({"slow": 0.25})
@@ -79,7 +78,7 @@ def test_a_file_system_without_locks_costs_a_warning(cli, monkeypatch, number):
 
 
 @pytest.mark.slow
-def test_scores_are_shown_before_calibration_and_survive_ctrl_c(tmp_path):
+def test_scores_are_shown_while_a_slow_calibration_runs(tmp_path):
     (tmp_path / "slowly.py").write_text(SLOW_TO_CALIBRATE)
     line = [
         "metric=mig",
@@ -89,11 +88,6 @@ def test_scores_are_shown_before_calibration_and_survive_ctrl_c(tmp_path):
         *QUICK[1:],
     ]
     process = start(tmp_path, *line)
-    wait_until((tmp_path / "calibrating").exists)
+    assert any("0.2500" in line for line in process.stdout)
     os.killpg(process.pid, signal.SIGINT)
-    code, output = finish(process)
-    assert (code, "0.2500" in output, "without calibration" in output) == (130, True, True), output
-    assert [(row["value"], row["chance"]) for row in rows(tmp_path, "a")][1] == ("0.25", "")
-    (tmp_path / "hurry").touch()
-    assert run(tmp_path, *line)[0] == 0
-    assert rows(tmp_path, "a")[1]["chance"] == "0.25"
+    assert (finish(process)[0], rows(tmp_path, "a")) == (130, [])

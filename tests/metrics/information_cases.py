@@ -15,6 +15,10 @@ def score(metric, latents, factors, protocol="default", **options):
     return pipeline.evaluate(latents, factors, {metric: options}, protocol=protocol).scores[metric]
 
 
+def classic(metric, latents, factors, **options):
+    return score(metric, latents, factors, "classic", **options)
+
+
 def reason(metric, latents, factors, **options):
     return pipeline.evaluate(latents, factors, {metric: options}).skipped[metric]
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from pipeline.core import Context, Encoder, Model, Reads
-from pipeline.evaluation.library import requests_for
-from pipeline.evaluation.run import run_requests
+from pipeline.core import Encoder, Model, Reads
+from pipeline.scoring.library import requests_for
+from pipeline.scoring.run import score as score_stage
 from pipeline.worlds.uniform import Independent
+from tests.stages import represented
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,12 @@ class Function(Encoder):
 
 
 def simulate(encoder, metrics, world=None, samples=1500, seed=0, protocol="default"):
-    return score((world or Independent()).represent(encoder, samples, seed), metrics, seed, protocol)
+    return score(represented(world or Independent(), encoder, samples, seed), metrics, seed, protocol)
 
 
 def score(data, metrics, seed=0, protocol="default"):
-    return run_requests(Context(data, seed=seed), requests_for(metrics, protocol))
+    return score_stage(data, requests_for(metrics, protocol), seed=seed)
+
+
+def note_codes(report):
+    return [note.code for note in report.notes]

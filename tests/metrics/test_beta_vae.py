@@ -23,7 +23,7 @@ def test_it_matches_the_procedure_written_out():
         LogisticRegression().fit(*literal_examples(4000, 8, rng)).score(*literal_examples(4000, 8, rng))
     )
     options = {"train_examples": 4000, "test_examples": 4000, "batch_size": 8}
-    report = simulate(Function(lambda f: f @ MIXING), {"beta_vae": options})
+    report = simulate(Function(lambda f: f @ MIXING), {"beta_vae": options}, protocol="classic")
     assert 0.4 < expected < 0.9
     assert report.scores["beta_vae"] == pytest.approx(expected, abs=0.03)
 
@@ -37,15 +37,12 @@ def test_a_row_is_never_paired_with_itself():
     # With two rows to a value, pairing a row with itself would halve the differences and reveal the factor.
     rng = np.random.default_rng(0)
     factors = np.column_stack([np.arange(500) // 2, rng.integers(2, size=500)])
-    report = evaluate(rng.random((500, 1)), factors, {"beta_vae": {"batch_size": 16}})
+    report = evaluate(rng.random((500, 1)), factors, {"beta_vae": {"batch_size": 16}}, protocol="classic")
     assert report.scores["beta_vae"] < 0.65
 
 
-@pytest.mark.parametrize(
-    ("scale", "warned"), [(1, False), (1e-3, True), (1e4, False), (1e-170, True), (1e200, True)]
-)
-def test_a_score_lost_to_units_earns_a_warning(scale, warned):
-    factors = np.random.default_rng(0).random((300, 3))
-    report = evaluate(factors * scale, factors, {"beta_vae": {"batch_size": 16}})
-    assert any("units lower beta_vae" in warning for warning in report.warnings) == warned
-    assert (report.scores["beta_vae"] < 0.9) == warned
+@pytest.mark.parametrize("scale", [1e-3, 1e-170, 1e200])
+def test_units_matter_only_to_the_classic_score(scale):
+    factors, metrics = np.random.default_rng(0).random((300, 3)), {"beta_vae": {"batch_size": 16}}
+    assert evaluate(factors * scale, factors, metrics).scores == {"beta_vae": 1}
+    assert evaluate(factors * scale, factors, metrics, protocol="classic").scores["beta_vae"] < 0.9

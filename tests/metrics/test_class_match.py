@@ -16,7 +16,7 @@ def test_it_matches_a_search_over_all_matchings(width):
     latents = targets @ rng.normal(size=(5, width)) ** 3 + 0.5 * rng.normal(size=(400, width))
     shares = information(latents, targets, bins=10) / [entropy(target) for target in targets.T]
     padded = np.pad(shares, [(0, max(0, 5 - width)), (0, 0)])
-    assert evaluate(latents, factors, "class_match").scores == pytest.approx(
+    assert evaluate(latents, factors, "class_match", protocol="classic").scores == pytest.approx(
         {
             "lms": max(padded[order, range(5)].mean() for order in permutations(range(len(padded)), 5)),
             "msas": shares.max(axis=0).mean(),
@@ -37,7 +37,7 @@ def test_classes_keep_their_names_and_continuous_factors_are_left_out():
     report = evaluate(np.c_[frame["cell"] == "T", frame["age"]], frame, "class_match")
     assert report.artifacts["class_matrix"].columns == ["cell=B", "cell=T"]
     assert report.per_factor["msas"] == pytest.approx({"cell": 1})
-    assert "leaves out 'age'" in report.notes[0]
+    assert "no_classes" in [note.code for note in report.notes]
     assert (
         "all are continuous" in evaluate(frame[["age"]], frame[["age"]], "class_match").skipped["class_match"]
     )
@@ -56,4 +56,4 @@ def test_a_factor_of_two_classes_cannot_be_best_on_both_lms_and_msgs():
     two = evaluate(np.c_[treated, 1 - treated], treated, "class_match")
     assert one.scores == pytest.approx({"lms": 0.5, "msas": 1, "msgs": 1})
     assert two.scores == pytest.approx({"lms": 1, "msas": 1, "msgs": 0})
-    assert "lms asks for two latents there and msgs for one" in one.notes[0]
+    assert "binary_classes" in [note.code for note in one.notes]

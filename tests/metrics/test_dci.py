@@ -16,7 +16,7 @@ def mixed(rows=600):
     return factors @ [[1, 0.5, 0], [0.2, 1, 0]] + 0.3 * rng.standard_normal((rows, 3)), factors
 
 
-def dci(latents, factors, protocol="default", **options):
+def dci(latents, factors, protocol="classic", **options):
     return pipeline.evaluate(latents, factors, {"dci": options}, protocol=protocol, shuffle=False, workers=1)
 
 
@@ -29,6 +29,7 @@ def test_a_factor_that_no_latent_serves_is_incomplete():
     assert summarise(np.array([[1.0, 0], [0, 0]])).scores == {D: 1, C: 0.5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("predictor", ["forest", "boosting"])
 def test_the_engines_agree(predictor):
     ours, theirs = (dci(*mixed(), predictor=predictor, engine=name).scores for name in ("native", "sklearn"))
@@ -61,8 +62,11 @@ def test_a_categorical_factor_is_scored_by_accuracy(predictor):
     labels = np.resize([0, 1, 2], 300)
     latents = np.eye(3)[labels]
     labels[-10:] = 3  # a class that no training row has
-    scores = dci(latents, np.array(list("abcd"))[labels], predictor=predictor).scores
-    assert scores[INFO] == pytest.approx(0.9)
+    plain, balanced = (
+        dci(latents, np.array(list("abcd"))[labels], protocol, predictor=predictor).scores[INFO]
+        for protocol in ("classic", "default")
+    )
+    assert (plain, balanced) == pytest.approx((0.9, 0.75))
 
 
 def test_informativeness_is_held_out_except_in_carbonneaus_recipe():
@@ -84,8 +88,8 @@ def test_carbonneaus_informativeness_assumes_a_uniform_factor():
 @pytest.mark.parametrize("predictor", PREDICTORS)
 def test_the_order_of_latents_and_factors_only_reorders_the_matrix(predictor):
     latents, factors = mixed(200)
-    plain = dci(latents, factors, predictor=predictor)
-    moved = dci(latents[:, [2, 0, 1]], factors[:, ::-1], predictor=predictor)
+    plain = dci(latents, factors, "default", predictor=predictor)
+    moved = dci(latents[:, [2, 0, 1]], factors[:, ::-1], "default", predictor=predictor)
     assert moved.scores == pytest.approx(plain.scores, abs=1e-12)
     matrices = [report.artifacts["importance_matrix"].values for report in (plain, moved)]
     np.testing.assert_allclose(matrices[0][[2, 0, 1], ::-1], matrices[1], atol=1e-12)
@@ -99,6 +103,20 @@ def test_each_score_is_skipped_only_where_it_is_undefined(predictor):
     assert set(dci(0 * latents, factors, predictor=predictor).skipped) == {D, C}
 
 
+@pytest.mark.parametrize("spare", [0, 30])
+def test_a_factor_that_the_tuned_forest_cannot_predict_counts_0(spare):
+    rng = np.random.default_rng(0)
+    factors = rng.random((400, 4))
+    scores = dci(np.c_[factors[:, :3], rng.random((400, spare))], factors, "default").scores
+    assert scores == pytest.approx({D: 0.75, C: 0.75, INFO: 0.75}, abs=0.02)
+
+
+def test_an_option_that_the_predictor_does_not_read_is_refused():
+    with pytest.raises(ValueError, match=r"metric\.dci\.trees has no effect with predictor=lasso"):
+        dci(*mixed(60), predictor="lasso", trees=5)
+    assert dci(*mixed(60), predictor="lasso", trees=60).scores  # as a stored config lists it
+
+
 def test_a_factor_without_variance_in_the_held_out_rows_has_no_r2():
     latents, factors = mixed(90)
     factors[60:, 1] = 0.1
@@ -109,7 +127,12 @@ def test_a_factor_without_variance_in_the_held_out_rows_has_no_r2():
 
 @pytest.mark.parametrize(
     ("protocol", "words"),
-    [("default", "60 trees"), ("disentanglement_lib", "boosted"), ("carbonneau", "10 trees of depth 8")],
+    [
+        ("default", "cross-validated depth"),
+        ("classic", "60 trees"),
+        ("disentanglement_lib", "boosted"),
+        ("carbonneau", "10 trees of depth 8"),
+    ],
 )
 def test_the_predictor_is_named_beside_the_scores(protocol, words):
     assert any(words in note for note in dci(*mixed(60), protocol).notes)

@@ -21,6 +21,7 @@ def test_three_classes_need_two_levels():
     assert scores == pytest.approx({"dci_explicitness": 1 - 2 * area / (31 * baseline), "dci_size": 0.5})
 
 
+@pytest.mark.slow
 def test_one_deep_forest_gives_the_curves_of_a_forest_per_depth():
     rng = np.random.default_rng(0)
     factors = rng.random((600, 2))

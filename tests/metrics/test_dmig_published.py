@@ -3,6 +3,7 @@ import pytest
 
 import pipeline
 from tests.metrics.information_cases import (
+    classic,
     correlated,
     dependent_pair,
     entropy,
@@ -17,7 +18,7 @@ from tests.metrics.information_cases import (
 def test_a_perfect_code_of_dependent_factors_scores_one_where_mig_does_not():
     factors, shared = dependent_pair()
     assert score("dmig_published", factors, factors) == pytest.approx(1)
-    assert score("mig", factors, factors) == pytest.approx(1 - shared / np.log(2))
+    assert classic("mig", factors, factors) == pytest.approx(1 - shared / np.log(2))
 
 
 @pytest.mark.parametrize("seed", [0, 2, 3])  # no two rivals tie in these
@@ -28,7 +29,7 @@ def test_it_follows_its_formula(seed):
         rival = max(set(range(5)) - {own}, key=lambda i, j=j: matrix[i, j])
         given = factors[:, assignment.index(rival)] if rival in assignment else np.zeros(len(factors))
         terms.append((matrix[own, j] - matrix[rival, j]) / (entropy(factors[:, j], given) - entropy(given)))
-    assert score("dmig_published", latents, factors, assignment=assignment) == pytest.approx(np.mean(terms))
+    assert classic("dmig_published", latents, factors, assignment=assignment) == pytest.approx(np.mean(terms))
 
 
 def test_the_best_matching_is_used_and_recorded():

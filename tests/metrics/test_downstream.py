@@ -4,6 +4,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 
 import pipeline
 from pipeline.estimators import predictors
+from tests.metrics.simulation import note_codes
 
 
 def noisy(rows):
@@ -12,6 +13,7 @@ def noisy(rows):
     return factors + 0.5 * rng.standard_normal((rows, 2)), factors
 
 
+@pytest.mark.slow
 def test_scores_are_scikit_learns_accuracies_and_their_ratio():
     latents, factors = noisy(900)
 
@@ -21,12 +23,12 @@ def test_scores_are_scikit_learns_accuracies_and_their_ratio():
             [model.score(latents[600:], f[600:]) for model, f in zip(models, factors.T, strict=True)]
         )
 
-    report = pipeline.evaluate(latents, factors, "downstream", shuffle=False)
+    report = pipeline.evaluate(latents, factors, "downstream", protocol="classic", shuffle=False)
     few, many = accuracy(100), accuracy(600)
     assert report.scores == pytest.approx(
         {"downstream_accuracy": many, "downstream_efficiency": few / many}, abs=0.015
     )
-    assert any("600 training rows" in note for note in report.notes)
+    assert "few_training_rows" in note_codes(report)
 
 
 def test_training_stops_at_ten_thousand_rows():

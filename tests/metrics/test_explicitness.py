@@ -6,6 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline import evaluate
+from tests.metrics.simulation import note_codes
 
 
 def noisy_code(classes):
@@ -31,7 +32,7 @@ def test_a_class_on_one_side_of_the_split_is_left_out_with_a_note(row):
     labels[row] = 7
     report = evaluate(latents, labels, "explicitness", shuffle=False)
     assert report.scores == pytest.approx(whole.scores, abs=0.02)
-    assert "leaves out 1 of the classes of 'f0'" in report.notes[0]
+    assert "unscored_class" in note_codes(report)
 
 
 def test_rows_sorted_by_class_need_the_shuffle():

@@ -6,8 +6,18 @@ from pipeline import evaluate
 
 def test_a_case_worked_by_hand():
     # Distances from the group means peak at 1 and 2, and from the overall mean at 5.5.
-    report = evaluate([0.0, 2, 6, 10], [0, 0, 1, 1], {"irs": {"quantile": 1.0}})
+    report = evaluate([0.0, 2, 6, 10], [0, 0, 1, 1], {"irs": {"quantile": 1.0}}, protocol="classic")
     assert report.scores["irs"] == pytest.approx(1 - 1.5 / 5.5)
+
+
+def test_training_rows_give_the_means_and_choose_the_factor():
+    # In training the latent follows the first factor, with means of -4 and 4, and later the second.
+    latent, factors = (
+        [-4.0, -4, 4, 4, -4, 4, -2, 2],
+        [[0, 0], [0, 1], [1, 0], [1, 1], [0, 0], [1, 1], [1, 0], [0, 1]],
+    )
+    report = evaluate(latent, factors, {"irs": {"quantile": 1.0}}, test_rows=np.arange(8) >= 4)
+    assert report.scores["irs"] == pytest.approx(1 - 6 / 4)
 
 
 def test_a_perfect_continuous_code_loses_one_bin_width():
@@ -32,5 +42,5 @@ def test_groups_of_one_row_do_not_make_noise_perfect():
 
 def test_rare_values_of_one_row_count_as_groups_that_do_not_deviate():
     # The common value deviates by 1 and the three rare ones by 0; the overall mean is 0.
-    report = evaluate([-1.0, 1, -1, 1, -5, 2, 3], [0, 0, 0, 0, 1, 2, 3], "irs")
+    report = evaluate([-1.0, 1, -1, 1, -5, 2, 3], [0, 0, 0, 0, 1, 2, 3], "irs", protocol="classic")
     assert report.scores["irs"] == pytest.approx(1 - (1 / 4) / 5)

@@ -4,6 +4,7 @@ import pytest
 from pipeline import evaluate
 from tests.metrics.information_cases import (
     binned,
+    classic,
     entropy,
     gap,
     grid,
@@ -21,7 +22,7 @@ def test_it_follows_its_formula():
         / (entropy(factor) + np.log(24))
         for column, factor in zip(information(latents, factors).T, factors.T, strict=True)
     ]
-    assert score("jemmig", latents, factors) == pytest.approx(np.mean(terms))
+    assert classic("jemmig", latents, factors) == pytest.approx(np.mean(terms))
 
 
 def test_a_perfect_code_scores_one_and_a_duplicated_one_half():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from tests.metrics.information_cases import grid, information, reason, score, tangled
+from tests.metrics.information_cases import classic, grid, information, reason, score, tangled
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -11,7 +11,7 @@ def test_it_matches_the_formula(seed):
     matrix = information(latents, factors, bins=20)
     matrix /= matrix.sum(axis=0)
     expected = sum(row.sum() / 3 * (1 - entropy(row, base=3)) for row in matrix)
-    assert score("med", latents, factors) == pytest.approx(expected)
+    assert classic("med", latents, factors) == pytest.approx(expected)
 
 
 def test_duplicates_and_missing_factors_go_unseen():

@@ -5,6 +5,7 @@ import pipeline
 from tests.metrics.information_cases import (
     RHOS,
     binned,
+    classic,
     correlated,
     entropy,
     gap,
@@ -19,13 +20,13 @@ from tests.metrics.information_cases import (
 
 def test_the_stock_encoders_have_their_reference_values():
     factors, codes = stock_codes()
-    found = [score("mig", latents, factors) for latents in codes]
+    found = [classic("mig", latents, factors) for latents in codes]
     assert found == pytest.approx([0.691607, 0.095062, 0.040716], abs=1e-6)
 
 
 def test_correlation_lowers_a_clean_code_by_the_reference_values():
     expected = [0.693616, 0.683514, 0.670285, 0.650910, 0.623696, 0.590040, 0.534674, 0.462245, 0.361884]
-    assert [score("mig", *correlated(rho)) for rho in RHOS] == pytest.approx(expected, abs=1e-6)
+    assert [classic("mig", *correlated(rho)) for rho in RHOS] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -34,7 +35,7 @@ def test_both_normalisations_follow_their_formulas(seed):
     matrix = information(latents, factors, 10)
     by_factor = [gap(column) / entropy(factor) for column, factor in zip(matrix.T, factors.T, strict=True)]
     by_latent = [gap(column / [entropy(binned(z, 10)) for z in latents.T]) for column in matrix.T]
-    report = pipeline.evaluate(latents, factors, {"mig": {"bins": 10}})
+    report = pipeline.evaluate(latents, factors, {"mig": {"bins": 10}}, protocol="classic")
     assert list(report.per_factor["mig"].values()) == pytest.approx(by_factor, abs=1e-12)
     assert report.artifacts["mi_matrix"].values == pytest.approx(matrix, abs=1e-12)
     assert score("mig", latents, factors, "carbonneau") == pytest.approx(np.mean(by_latent), abs=1e-12)
@@ -48,7 +49,9 @@ def test_a_constant_latent_carries_nothing(normalise):
 
 def test_metrics_with_other_bins_keep_their_own_matrices():
     latents, factors = tangled(0)
-    report = pipeline.evaluate(latents, factors, {"mig": {"bins": 5}, "jemmig": {"bins": 5}, "dcimig": {}})
+    report = pipeline.evaluate(
+        latents, factors, {"mig": {"bins": 5}, "jemmig": {"bins": 5}, "dcimig": {}}, protocol="classic"
+    )
     assert set(report.artifacts) == {"mi_matrix", "dcimig_mi_matrix"}
     assert report.artifacts["mi_matrix"].values == pytest.approx(information(latents, factors, 5))
 
@@ -56,25 +59,6 @@ def test_metrics_with_other_bins_keep_their_own_matrices():
 def test_nearest_neighbours_resolve_more_values_than_there_are_bins():
     factors = grid(40, 2, repeats=25)
     latents = factors + 0.01 * np.random.default_rng(0).standard_normal(factors.shape)
-    assert score("mig", latents, factors, bins=4) < 0.7
-    assert score("mig", latents, factors, bins=4, estimator="knn") > 0.97
+    assert classic("mig", latents, factors, bins=4) < 0.7
+    assert classic("mig", latents, factors, bins=4, estimator="knn") > 0.97
     assert "does not bin" in reason("mig", latents, factors, estimator="knn", normalise="latent")
-
-
-def test_robust_ignores_increasing_warps():
-    latents, factors = correlated(0)
-    warped = np.c_[np.sinh(8 * latents[:, :2]), np.exp(20 * latents[:, 2]), latents[:, 3] ** 3]
-    assert score("mig", warped, factors, "robust") == score("mig", latents, factors, "robust")
-    assert score("mig", warped, factors) < 0.4
-
-
-def test_robust_gives_duplicates_and_noise_nothing():
-    latents, factors = correlated(0)
-    rng = np.random.default_rng(0)
-    assert score("mig", np.c_[latents, latents], factors, "robust") < 0.02
-    noise = [score("mig", rng.standard_normal((300, 4)), rng.random((300, 4)), "robust") for _ in range(20)]
-    assert np.mean(noise) < 0.03
-
-
-def test_robust_is_undefined_when_every_row_has_its_own_bin():
-    assert "few rows" in reason("mig", *correlated(0, rows=20), estimator="robust")

@@ -20,8 +20,10 @@ def brute_information(means, deviations, labels):
     return mixture_entropy(means, deviations) - sum(within)
 
 
-def posterior(means, factors, logvar):
-    return evaluate(means, factors, "mig_posterior", logvar=np.broadcast_to(logvar, means.shape))
+def posterior(means, factors, logvar, protocol="default"):
+    return evaluate(
+        means, factors, "mig_posterior", logvar=np.broadcast_to(logvar, means.shape), protocol=protocol
+    )
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -36,27 +38,31 @@ def test_it_matches_dense_integration_when_widths_differ_between_rows(seed):
             for m, v in zip(means.T, logvar.T, strict=True)
         ]
     )
-    report = posterior(means, factors, logvar)
+    report = posterior(means, factors, logvar, "classic")
     np.testing.assert_allclose(report.artifacts["posterior_mi_matrix"].values, expected, atol=1e-4)
     gaps = [gap(column) / entropy(f) for column, f in zip(expected.T, factors.T, strict=True)]
     assert report.scores["mig_posterior"] == pytest.approx(np.mean(gaps), abs=1e-4)
 
 
-@pytest.mark.parametrize(("logvar", "expected"), [(-8, 1), (-60, 1), (-5000, 1), (30, 0), (5000, 0)])
-def test_a_perfect_code_scores_1_until_its_posteriors_overlap(logvar, expected):
+@pytest.mark.parametrize(
+    ("logvar", "scale", "expected"), [(-8, 1, 1), (-5000, 1, 1), (-1, 1e-7, 0), (-1, 1e-300, 0)]
+)
+@pytest.mark.parametrize("protocol", ["default", "classic"])
+def test_a_perfect_code_scores_1_until_its_posteriors_overlap(logvar, scale, expected, protocol):
     factors = grid(3, 4, repeats=20)
-    report = posterior(factors, factors, float(logvar))
+    report = posterior(scale * factors, factors, float(logvar), protocol)
     assert report.scores["mig_posterior"] == pytest.approx(expected, abs=1e-6)
-    assert "narrower" not in "".join(report.warnings)
 
 
-def test_posteriors_narrower_than_the_gaps_hide_a_good_code_with_a_warning():
-    factors = grid(3, 4, repeats=20)
-    means = factors + 0.1 * np.random.default_rng(0).normal(size=factors.shape)
-    narrow, wide = posterior(means, factors, -30.0), posterior(means, factors, -5.0)
-    assert narrow.scores["mig_posterior"] < 0.1 < 0.9 < wide.scores["mig_posterior"]
-    assert "narrower than the gaps" in narrow.warnings[0]
-    assert not wide.warnings
+@pytest.mark.parametrize(("sizes", "noise"), [((6, 32), 0.04), ((3, 10), 0.1)])
+def test_posteriors_as_narrow_as_the_gaps_between_rows_do_not_hide_a_good_code(sizes, noise):
+    rng = np.random.default_rng(0)
+    factors = rng.integers(sizes, size=(20_000, 2))
+    means = factors / sizes + noise * rng.standard_normal(factors.shape)
+    truth = evaluate(means, factors, {"mig": {"bins": 100}}).scores["mig"]
+    few = posterior(means[:1000], factors[:1000], 2 * np.log(0.001))
+    assert few.scores["mig_posterior"] == pytest.approx(truth, abs=0.05)
+    assert posterior(means[:1000], factors[1000:2000], 2 * np.log(0.001)).scores["mig_posterior"] < 0.05
 
 
 def test_it_is_skipped_without_log_variances():

@@ -3,6 +3,7 @@ import pytest
 
 from tests.metrics.information_cases import (
     binned,
+    classic,
     entropy,
     gap,
     grid,
@@ -17,8 +18,8 @@ def test_both_normalisations_follow_their_formulas():
     matrix = information(latents, factors)
     by_factor = [gap(row / [entropy(factor) for factor in factors.T]) for row in matrix]
     by_latent = [gap(row) / entropy(binned(z, 24)) for row, z in zip(matrix, latents.T, strict=True)]
-    assert score("mig_sup", latents, factors) == pytest.approx(np.mean(by_factor))
-    assert score("mig_sup", latents, factors, normalise="latent") == pytest.approx(np.mean(by_latent))
+    assert classic("mig_sup", latents, factors) == pytest.approx(np.mean(by_factor))
+    assert classic("mig_sup", latents, factors, normalise="latent") == pytest.approx(np.mean(by_latent))
 
 
 @pytest.mark.parametrize("normalise", ["factor", "latent"])

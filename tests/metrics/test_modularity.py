@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.metrics.information_cases import (
+    classic,
     grid,
     information,
     reason,
@@ -13,7 +14,7 @@ from tests.metrics.information_cases import (
 def test_it_follows_its_formula():
     latents, factors = tangled(0)
     terms = [1 - (row @ row - row.max() ** 2) / (2 * row.max() ** 2) for row in information(latents, factors)]
-    assert score("modularity", latents, factors) == pytest.approx(np.mean(terms))
+    assert classic("modularity", latents, factors) == pytest.approx(np.mean(terms))
 
 
 def test_a_latent_without_information_counts_as_zero():

@@ -31,22 +31,26 @@ def stock_codes():
         ("sinh-scrambled", 0.366, 0.993, 0.183),
     ],
 )
-def test_probes_and_dci_give_the_reference_values(stock_codes, engine, code, structure, forest, linear):
+def test_classic_probes_and_dci_give_the_reference_values(
+    stock_codes, engine, code, structure, forest, linear
+):
     factors, codes = stock_codes
     metrics = {name: {"engine": engine} for name in ("dci", "probe")}
-    scores = pipeline.evaluate(codes[code], factors, metrics, shuffle=False).scores
+    scores = pipeline.evaluate(codes[code], factors, metrics, protocol="classic", shuffle=False).scores
     assert scores["dci_disentanglement"] == pytest.approx(structure, abs=0.01)
     assert scores["dci_completeness"] == pytest.approx(structure, abs=0.01)
     assert scores["dci_informativeness"] == scores["probe_forest"] == pytest.approx(forest, abs=0.005)
     assert scores["probe_linear"] == pytest.approx(linear, abs=0.001)
 
 
-def test_the_linear_probe_regresses_numbers_and_classifies_categories():
+def test_the_classic_linear_probe_regresses_numbers_and_classifies_categories():
     rng = np.random.default_rng(0)
     factors = rng.integers(4, size=(300, 2))
     signal = factors + rng.standard_normal((300, 2))
     latents = np.column_stack([signal * [1e-9, 1e9], signal[:, 0], np.full(300, 0.1)])
-    report = pipeline.evaluate(latents, factors, "probe", shuffle=False, factor_kinds={"f1": "categorical"})
+    report = pipeline.evaluate(
+        latents, factors, "probe", protocol="classic", shuffle=False, factor_kinds={"f1": "categorical"}
+    )
     models = LinearRegression(), make_pipeline(StandardScaler(), LogisticRegression())
     expected = {
         f"f{j}": model.fit(signal[:200], factors[:200, j]).score(signal[200:], factors[200:, j])
@@ -56,11 +60,11 @@ def test_the_linear_probe_regresses_numbers_and_classifies_categories():
     assert report.per_factor["probe_linear"]["f1"] == pytest.approx(expected["f1"], abs=0.011)
 
 
-def test_one_forest_serves_probe_and_dci(monkeypatch):
-    calls, fit = [], predictors.fit_forests
-    monkeypatch.setattr(
-        predictors, "fit_forests", lambda *args, **options: calls.append(1) or fit(*args, **options)
-    )
+@pytest.mark.parametrize(("protocol", "name"), [("default", "fit_tuned_forests"), ("classic", "fit_forests")])
+def test_one_forest_serves_probe_and_dci(monkeypatch, protocol, name):
+    calls, fit = [], getattr(predictors, name)
+    monkeypatch.setattr(predictors, name, lambda *args, **options: calls.append(1) or fit(*args, **options))
     factors = np.random.default_rng(0).random((60, 2))
-    pipeline.evaluate(factors, factors, ["probe", "dci"])
+    factors[0] = 1000  # a stray row, so that both metrics read a clipped copy
+    pipeline.evaluate(factors, factors, ["probe", "dci"], protocol=protocol)
     assert len(calls) == 1

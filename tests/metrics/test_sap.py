@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.preprocessing import minmax_scale
 from sklearn.tree import DecisionTreeClassifier
 
@@ -12,13 +13,30 @@ CLASSES = RNG.integers(4, size=150)
 LATENTS = np.column_stack([CLASSES % 3 + 0.5 * RNG.standard_normal(150), RNG.standard_normal(150)])
 
 
-def matrix(factors, protocol="default", **options):
+def matrix(factors, protocol="classic", **options):
     return evaluate(LATENTS, factors, {"sap": options}, protocol=protocol).artifacts["sap_matrix"].values
 
 
 def test_r2_is_the_gap_of_squared_correlations():
     best, second = np.corrcoef(CLASSES, LATENTS.T)[0, 1:] ** 2
-    assert evaluate(LATENTS, CLASSES, "sap").scores["sap"] == pytest.approx(abs(best - second))
+    assert evaluate(LATENTS, CLASSES, "sap", protocol="classic").scores["sap"] == pytest.approx(
+        abs(best - second)
+    )
+
+
+@pytest.mark.parametrize("kind", ["discrete", "categorical"])
+def test_the_default_is_the_gap_of_held_out_r2(kind):
+    latents = np.c_[CLASSES, CLASSES, 0 * CLASSES] + [0.5, 2, 1] * np.random.default_rng(1).normal(
+        size=(150, 3)
+    )
+    inputs = np.eye(4)[CLASSES] if kind == "categorical" else CLASSES[:, None]
+    fitted, constant = (
+        ((cross_val_predict(model, inputs, latents, cv=5) - latents) ** 2).sum(axis=0)
+        for model in (LinearRegression(), DummyRegressor())
+    )
+    best, second, _ = 1 - fitted / constant
+    report = evaluate(latents, CLASSES, "sap", shuffle=False, factor_kinds=[kind])
+    assert report.scores["sap"] == pytest.approx(best - second)
 
 
 def test_a_categorical_factor_gets_the_r2_of_its_dummies_whatever_their_names():

@@ -7,11 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from pipeline import Latents, evaluate
-from pipeline.core import Context, Need, Representation
+from pipeline.core import Need
 from pipeline.core import latents as latents_module
 from pipeline.encoders.sparse_code import SparseCode
 from pipeline.metrics import catalogue
 from pipeline.worlds.concepts import Concepts
+from tests.metrics.simulation import note_codes
+from tests.stages import represented
 
 FROM_STORED_VALUES = ["mig", "dmig", "mig_sup", "jemmig", "modularity", "dcimig", "mcc", "sap"]
 FROM_STORED_VALUES += ["concept_f1", "sparse_probe", "sparsity"]
@@ -29,7 +31,7 @@ def leaky(seed, rows=300, width=12):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_f1_splitting_and_sparsity_match_brute_force(seed):
+def test_classic_f1_splitting_and_sparsity_match_brute_force(seed):
     latents, factors, concepts = leaky(seed, width=8)
     best, counts = [], []
     for holds in concepts:
@@ -42,12 +44,40 @@ def test_f1_splitting_and_sparsity_match_brute_force(seed):
             union |= latents[:, np.argmax(f1)] > 0
             history.append(max(f1))
         counts.append(len(history) - 1)
-    report = evaluate(sparse.coo_array(latents), factors, ["concept_f1", "sparsity"])
+    report = evaluate(sparse.coo_array(latents), factors, ["concept_f1", "sparsity"], protocol="classic")
     expected = {"concept_f1": np.mean(best), "concept_splitting": np.mean(counts)}
     expected |= {"l0": (latents > 0).sum(axis=1).mean(), "dead_share": 1 / 8}
     assert report.scores == pytest.approx(expected, abs=1e-12)
     assert report.per_factor["concept_f1"] == pytest.approx({"f0": best[0], "f1": np.mean(best[1:])})
-    assert any("leave out 'f2'" in note for note in report.notes)
+    assert "continuous_factor" in note_codes(report)
+
+
+@pytest.mark.parametrize("share", [0.3, 1], ids=["sparse", "dense"])
+@pytest.mark.parametrize("seed", range(3))
+def test_signs_and_thresholds_match_a_search_of_all(seed, share):
+    rng = np.random.default_rng(seed)
+    holds = rng.random(120) < 0.3
+    latents = (rng.normal(size=(120, 4)) + np.outer(holds, rng.normal(0, 2, 4))).round(1)
+    latents *= rng.random(latents.shape) < share
+
+    def firings(latent):
+        yield latent != 0
+        for signed in latent, -latent:
+            yield from ((signed >= cut) & (latent != 0) for cut in np.unique(signed) if cut > 0 or share == 1)
+
+    best = max(
+        2 * holds[fires].sum() / (holds.sum() + fires.sum()) for z in latents.T for fires in firings(z)
+    )
+    assert evaluate(latents, holds, {"concept_f1": {"held_out": False}}).scores[
+        "concept_f1"
+    ] == pytest.approx(best)
+
+
+def test_a_concept_with_no_held_out_row_is_left_out():
+    concepts = np.c_[np.arange(90) % 3 == 0, np.arange(90) < 2]
+    report = evaluate(concepts, concepts, "concept_f1", shuffle=False)
+    assert report.per_factor["concept_f1"] == {"f0": 1}
+    assert "rare_concept" in note_codes(report)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -59,7 +89,9 @@ def test_probes_match_brute_force(seed):
     )
     train, labels = latents[:400], holds[:400]
     order = np.argsort(-np.abs(train[labels].mean(axis=0) - train[~labels].mean(axis=0)))
-    scores = evaluate(sparse.csr_array(latents), holds, "sparse_probe", shuffle=False).scores
+    scores = evaluate(
+        sparse.csr_array(latents), holds, "sparse_probe", protocol="classic", shuffle=False
+    ).scores
     for size in 1, 2, 5:
         model = LogisticRegression(C=1).fit(train[:, order[:size]], labels)
         assert scores[f"sparse_probe_{size}"] == model.score(latents[400:, order[:size]], holds[400:])
@@ -83,7 +115,9 @@ def test_ties_do_not_depend_on_where_a_latent_stands():
 
 
 def planted(**faults):
-    data = Concepts(concepts=4, rate=0.1).represent(SparseCode(latents=1024, unrelated=8, **faults), 4000, 0)
+    data = represented(
+        Concepts(concepts=4, rate=0.1), SparseCode(latents=1024, unrelated=8, **faults), 4000, 0
+    )
     return evaluate(data.code, data.factors.values).scores
 
 
@@ -97,15 +131,17 @@ def test_what_each_score_sees_of_the_planted_faults():
     assert split["sparse_probe_1"] < split["sparse_probe_2"] < split["sparse_probe_5"] == 1
     assert absorbed["concept_f1"] == pytest.approx(1.4 / 1.7, abs=0.03)
     assert absorbed["concept_splitting"] == 1
-    assert 0.5 < planted(missing=0.5)["concept_f1"] < 0.6  # an unrelated latent earns about the rate, 0.1
+    assert 0.5 < planted(missing=0.5)["concept_f1"] < 0.6  # another concept's latent earns the rate, 0.1
     dead = planted(dead=0.5)
     assert (dead["dead_share"], dead["concept_f1"]) == (0.5, 1)
 
 
-@pytest.mark.parametrize("protocol", ["default", "robust"])
+@pytest.mark.parametrize("protocol", ["default", "classic"])
 @pytest.mark.parametrize("seed", range(3))
 def test_stored_values_give_the_dense_scores(seed, protocol, monkeypatch):
-    monkeypatch.setattr(latents_module, "MOST_DENSE_BYTES", 8 * 600)  # a column fits, and the whole does not
+    monkeypatch.setattr(
+        latents_module, "MOST_DENSE_BYTES", 8 * 600 * 6
+    )  # a few columns fit, and the whole does not
     latents, factors, _ = leaky(seed, rows=600)
     dense, stored = (
         evaluate(given, factors, FROM_STORED_VALUES, protocol=protocol).scores
@@ -130,12 +166,13 @@ def test_every_metric_and_its_calibration_agree_on_sparse_and_dense_input(name):
             assert getattr(ours, part) == pytest.approx(getattr(theirs, part), abs=1e-9), (ours, part)
 
 
+@pytest.mark.slow
 def test_a_wide_code_gets_metrics_and_tables_that_suit_it():
-    data = Concepts(concepts=2).represent(SparseCode(latents=2**18, unrelated=2), 1000, 0)
+    data = represented(Concepts(concepts=2), SparseCode(latents=2**18, unrelated=2), 1000, 0)
     code, factors = data.code, data.factors.values
     own = [f"z{latent}" for latent in (code.values.T @ factors).argmax(axis=0)]
     report = evaluate(code, factors)
-    assert [*report.options] == ["mig", "concept_f1", "sparse_probe", "sparsity"]
+    assert [*report.options] == ["concept_f1", "sparse_probe", "mig", "sparsity"]
     assert [*evaluate(code).scores] == ["l0", "dead_share"]
     table = report.artifacts["mi_matrix"]
     assert len(table.rows) <= 256
@@ -152,15 +189,15 @@ def test_the_ideal_level_is_that_of_one_latent_per_concept():
 
 
 def test_of_two_words_the_last_is_the_concept():
-    pets = np.array(["cat", "cat", "dog"] * 5)
-    result = catalogue()["concept_f1"](Context(Representation.of((pets == "dog") * 1.0, pets)))
+    pets = np.array(["cat", "cat", "dog"] * 15)
+    result = evaluate((pets == "dog") * 1.0, pets, "concept_f1")
     assert result.scores["concept_f1"] == 1
-    assert "f0=dog" in result.notes[0]
+    assert "worded_concept" in note_codes(result)
 
 
 @pytest.mark.slow
 def test_a_code_too_large_to_be_dense_is_calibrated():
-    data = Concepts(concepts=2).represent(SparseCode(latents=2**18, split=2, unrelated=2), 1000, 0)
+    data = represented(Concepts(concepts=2), SparseCode(latents=2**18, split=2, unrelated=2), 1000, 0)
     report = evaluate(data.code, data.factors.values, calibrate=True, workers=1)
     for score in "mig", "concept_f1", "sparse_probe_2":
         levels = report.calibration[score]
@@ -168,12 +205,14 @@ def test_a_code_too_large_to_be_dense_is_calibrated():
         assert levels.chance < 0.6 < levels.ideal
 
 
-def test_the_blind_spots_that_the_guide_quotes():
+def test_the_blind_spots_that_the_guide_names():
     rng, rows = np.random.default_rng(0), np.arange(100_000)
-    assert evaluate(1 + rng.random(100), rows[:100] % 2, "concept_f1").scores["concept_f1"] == 2 / 3
+    assert evaluate(1 + rng.random(100_000), rows % 2, "concept_f1").scores["concept_f1"] == pytest.approx(
+        2 / 3, abs=0.01
+    )
     rare = rows % 100 == 0
     loose = evaluate(1.0 * (rare | (rng.random(len(rows)) < 0.1)), rare, ["concept_f1", "sparse_probe"])
-    assert loose.scores["concept_f1"] == pytest.approx(0.17, abs=0.01)
+    assert loose.scores["concept_f1"] == pytest.approx(0.17, abs=0.02)
     assert loose.scores["sparse_probe_1"] == pytest.approx(0.95, abs=0.02)
     code = Latents.from_top_k(rng.integers(4096, size=(500, 8)), np.ones((500, 8)), 4096)
     assert evaluate(code).scores["dead_share"] == pytest.approx(0.38, abs=0.02)

@@ -40,9 +40,12 @@ def test_the_kl_decides_which_latents_are_active():
     own, other = (np.column_stack([WHITE, spare]) for spare in SPARE.T)
     with_kl, without = udr(own, [other], kl=np.array([2, 2, 0.005])), udr(own, [other])
     assert (with_kl.scores["udr"], without.scores["udr"]) == pytest.approx((0.9, 0.6))
-    assert not with_kl.notes
-    assert "no KL" in without.notes[0]
+    told = ["udr_without_kl" in [note.code for note in report.notes] for report in (with_kl, without)]
+    assert told == [False, True]
 
 
-def test_models_of_other_rows_are_refused():
-    assert "number of rows" in udr(WHITE, [WHITE[:500]]).skipped["udr"]
+def test_a_wide_sparse_code_agrees_with_itself_and_not_with_another():
+    first, second = RNG.random((2, 2000, 200)) * (RNG.random((2, 2000, 200)) < 0.03)
+    assert udr(first, [first], similarity="spearman").scores["udr"] > 0.97
+    assert udr(first, [second], similarity="spearman").scores["udr"] < 0.05
+    assert udr(first, [first], similarity="spearman", drop_weak=False).scores["udr"] < 0.3

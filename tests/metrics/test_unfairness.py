@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline.core import Context, Representation, Simulator
+from pipeline.core import Representation, Simulator
 from pipeline.encoders.stock import Disentangled, Rotated
-from pipeline.evaluation.library import requests_for
-from pipeline.evaluation.run import run_requests
 from pipeline.metrics.intervention.unfairness import disparity
+from pipeline.scoring.library import requests_for
+from pipeline.scoring.run import score
 from pipeline.worlds.uniform import Correlated, Independent
+from tests.stages import represented
 
 
 def unfairness(data, **options):
-    return run_requests(Context(data), requests_for({"unfairness": {"train_examples": 1000, **options}}))
+    return score(data, requests_for({"unfairness": {"train_examples": 1000, **options}}))
 
 
 def of_bits(encode, agreement):
@@ -54,7 +55,7 @@ def test_noise_that_is_redrawn_counts_as_unfair_as_in_disentanglement_lib():
 
 def test_a_rotation_of_continuous_factors_is_less_fair_than_a_clean_code():
     clean, turned = (
-        unfairness(Independent(2).represent(encoder, 100, 0), bins=6).scores["unfairness"]
+        unfairness(represented(Independent(2), encoder, 100, 0), bins=6).scores["unfairness"]
         for encoder in (Disentangled(), Rotated())
     )
     assert turned > 2 * clean
@@ -63,4 +64,4 @@ def test_a_rotation_of_continuous_factors_is_less_fair_than_a_clean_code():
 def test_it_needs_a_simulator_and_two_factors():
     factors = Correlated().sample(50, np.random.default_rng(0))
     assert "stored rows cannot" in pipeline.evaluate(factors, factors, "unfairness").skipped["unfairness"]
-    assert "2 factors" in unfairness(Independent(1).represent(Rotated(), 50, 0)).skipped["unfairness"]
+    assert "2 factors" in unfairness(represented(Independent(1), Rotated(), 50, 0)).skipped["unfairness"]

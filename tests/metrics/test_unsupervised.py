@@ -23,7 +23,7 @@ def test_gaussian_scores_in_closed_form(r, constants):
 
 def test_copies_share_their_entropy_and_have_no_finite_total_correlation():
     column = np.arange(400) % 4
-    report = evaluate(np.column_stack([column, -column, np.arange(400) // 200]))
+    report = evaluate(np.column_stack([column, -column, np.arange(400) // 200]), protocol="classic")
     assert report.scores["latent_mutual_information"] == pytest.approx(np.log(4) / 3)
     assert "infinite" in report.skipped["total_correlation"]
 
@@ -37,5 +37,5 @@ def test_wide_latents_are_skipped_without_a_decomposition(monkeypatch):
 
 def test_a_constant_latent_is_left_out_with_a_note():
     pair = pair_with_correlation(0.3)
-    assert not evaluate(pair).notes
-    assert "leaves out constant latents" in evaluate(np.column_stack([pair, np.ones(400)])).notes[0]
+    assert "constant_latents" not in [note.code for note in evaluate(pair).notes]
+    assert "constant_latents" in [note.code for note in evaluate(np.column_stack([pair, np.ones(400)])).notes]

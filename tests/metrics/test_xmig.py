@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from tests.metrics.information_cases import (
+    classic,
     correlated,
     entropy,
     information,
     reason,
-    score,
     tangled,
 )
 
@@ -17,7 +17,7 @@ def test_it_compares_with_the_unassigned_latents_only():
     terms = [
         (matrix[i, j] - matrix[[1, 2], j].max()) / entropy(factors[:, j]) for j, i in enumerate([3, 0, 4])
     ]
-    assert score("xmig", latents, factors, assignment=[3, 0, 4]) == pytest.approx(np.mean(terms))
+    assert classic("xmig", latents, factors, assignment=[3, 0, 4]) == pytest.approx(np.mean(terms))
 
 
 def test_it_needs_a_spare_latent():

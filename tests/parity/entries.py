@@ -158,7 +158,7 @@ class Entry:
         options = dict(call.options)
         if "reg_dim" in self.record["settings"] and call.metric != "mig":
             options["assignment"] = tuple(self.record["settings"]["reg_dim"])
-        protocol = PROTOCOL_OF.get(self.peer, "default")
+        protocol = PROTOCOL_OF.get(self.peer, "classic")
         scores = _scores(self.dataset, call.prepare, protocol, call.metric, tuple(options.items()))
         return scores[self.score]
 

@@ -28,7 +28,7 @@ def _row(peer, entries):
     scores = ", ".join(dict.fromkeys(f"`{entry.score}`" for entry in entries))
     difference = max(abs(entry.ours() - entry.record["value"]) for entry in entries)
     shown = f"{difference:.1g}" if difference > 1e-9 else "under 1e-9"
-    return f"| {peer} | `{PROTOCOL_OF.get(peer, 'default')}` | {scores} | {shown} |"
+    return f"| {peer} | `{PROTOCOL_OF.get(peer, 'classic')}` | {scores} | {shown} |"
 
 
 if __name__ == "__main__":

@@ -5,46 +5,10 @@ from pathlib import Path
 
 import pytest
 
-import pipeline
-from pipeline.app.building import TARGET, locate
-from pipeline.app.planning.composer import open_composer
-from pipeline.app.planning.overrides import GROUPS
-from pipeline.evaluation.protocols import PROTOCOLS
-from pipeline.metrics import catalogue
-from tests.app.mlflow_runs import assert_one_finished_run_per_cell
+from tests.report.stored import Made
+from tests.tracking.mlflow_runs import assert_one_finished_run_per_cell
 
 HERE = Path(__file__).parent
-
-
-def public_names():
-    with open_composer() as composer:
-        return list(names_offered(composer))
-
-
-def names_offered(composer):
-    yield from (f"pipeline.{name}" for name in pipeline.__all__)
-    yield from (f"key {key}" for key in composer.compose([]))
-    yield from (f"protocol={name}" for name in PROTOCOLS)
-    for name, metric in catalogue().items():
-        yield f"metric={name} scores {' '.join(metric.scores)}"
-        yield f"metric={name} options {' '.join(composer.keys_set_by('metric', name)[name])}".strip()
-    for group in sorted(set(GROUPS) - {"metric"}):
-        for name in composer.options(group):
-            own = {} if group == "experiment" else composer.keys_set_by(group, name)
-            yield f"{group}={name} options {' '.join(key for key in own if key != TARGET)}".strip()
-            yield from ([f"class {own[TARGET]}"] if own else [])
-
-
-def singly(lines):
-    """Lines such as "metric=mig options a b", one name at a time."""
-    return {(*words[:2], name) for words in map(str.split, lines) for name in ["", *words[2:]]}
-
-
-def test_every_released_name_still_exists():
-    released = (HERE / "names.txt").read_text().splitlines()
-    classes = [line for line in released if line.startswith("class ")]
-    assert singly(released) - singly(classes) - singly(public_names()) == set()
-    assert all(isinstance(locate(line.split()[1]), type) for line in classes)  # manifests name them
 
 
 @pytest.mark.parametrize("folder", sorted(HERE.glob("format-*")), ids=lambda folder: folder.name)
@@ -56,3 +20,49 @@ def test_stored_results_open_whole(cli, folder):
     assert "rotated" in Path("outputs/old/report/table.md").read_text()
     assert cli("sync").code == 0
     assert_one_finished_run_per_cell(len(list(folder.glob("cells/*"))))
+
+
+@pytest.fixture
+def table_of(cli):
+    """Copies in the manifest and results.csv that a reviewer would get, and returns the report's entries."""
+
+    def table_of(name, *more):
+        shutil.copytree(HERE / "tables-2" / name, f"outputs/{name}")
+        assert cli("report", name, *more, "--figures", "none").code == 0
+        return Made(next(Path("outputs", name).glob("report*"))).entries
+
+    return table_of
+
+
+@pytest.mark.parametrize("name", ["strategy", "trained"])
+@pytest.mark.slow
+def test_moved_classes_and_changed_defaults_verify(cli, table_of, name):
+    if name == "trained":
+        pytest.importorskip("torch")
+    assert table_of(name)
+    outcome = cli("verify", name, "--tolerance", "1e-4")  # training rounds differently on another processor
+    assert outcome.code == 0, outcome.out
+
+
+@pytest.mark.slow
+def test_a_retired_protocol_reports_and_verify_says_what_it_cannot_recompute(cli, table_of):
+    entries = table_of("retired")
+    assert [(entry["protocol"], entry["seeds"]) for entry in entries] == [("classic", "2"), ("robust", "2")]
+    outcome = cli("verify", "retired", "--tolerance", "1e-9")
+    assert (outcome.code, "2 cells agree" in outcome.out, "robust is retired" in outcome.out) == (
+        1,
+        True,
+        True,
+    )
+
+
+@pytest.mark.slow
+def test_the_old_default_is_never_pooled_with_the_new(cli, table_of):
+    line = ["encoder=rotated", "encoder.rotation_seed=${seed}", "seed=2", "metric=mig", "samples=200"]
+    cli(*line, "figures=false", "name=new")
+    seeds = {entry["protocol"]: entry["seeds"] for entry in table_of("retired", "new")}
+    assert seeds == {"classic": "2", "robust": "2", "default": "1"}
+
+
+def test_an_old_study_is_pooled_as_it_was(table_of):
+    assert [(entry["run.method"], entry["seeds"]) for entry in table_of("study")] == [("a", "2"), ("b", "2")]

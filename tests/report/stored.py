@@ -2,17 +2,17 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.core import Score
-from pipeline.evaluation.report import ScoreRow
-from pipeline.report.build import write_report
-from pipeline.report.report_options import ReportOptions
-from pipeline.store.cells import Cell, CellResult, roles_of, write_result
-from pipeline.store.files import read_csv
-from pipeline.store.manifest import Declaration, Manifest, write_manifest
-from pipeline.store.results import Results, read_results, write_results
+from pipeline.report import ReportOptions, write_report
+from pipeline.results.cells import Cell, CellResult, roles_of, write_result
+from pipeline.results.files import read_csv
+from pipeline.results.folder import Results, read_results, write_results
+from pipeline.results.manifest import Declaration, Manifest, write_manifest
+from pipeline.scoring.report import ScoreRow
 
 METRICS = {
     "mig": Declaration({"mig": Score(title="MIG")}, "The gap between the two most informative latents."),
@@ -22,7 +22,7 @@ METRICS = {
         "Importances.",
         read_when={"trees": {"predictor": ["forest"]}},
     ),
-    "udr": Declaration({"udr": Score(title="UDR")}, uses_peers=True),
+    "udr": Declaration({"udr": Score(title="UDR")}, uses_peers=True, needs_factors=False),
     "error": Declaration({"error": Score(high=None, better="lower", title="Error")}),
     "used": Declaration({"used": Score(high=None, better=None, title="Used")}),
     "diagnosis": Declaration({"level": Score(word=True, title="Level")}),
@@ -55,7 +55,8 @@ def run(scores, encoder="disentangled", seed=0, world="independent", **settings)
         if value is not None
     ]
     roles = roles_of(config, FILE_ROLES if world == "file" else {})
-    return Cell(identity, world, encoder, config, axes, roles), rows
+    pooled = ["world.path"] if "run" in config else []  # a study's fields name its files
+    return Cell(identity, world, encoder, config, axes, roles, pooled), rows
 
 
 def _fields(value):
@@ -81,10 +82,19 @@ def store(runs, name="sweep", **manifest_fields):
     return read_results(folder)
 
 
+def in_memory(runs, fields=lambda cell: {}):
+    """Results that were never written, whose cells have the fields that `fields(cell)` gives."""
+    cells = [cell for cell, _ in runs]
+    loaded = {cell.id: CellResult(cell, [], {}, 0, 0, **fields(cell)) for cell in cells}
+    return Results(
+        Path("sweep"), Manifest("", cells, METRICS), {cell.id: rows for cell, rows in runs}, 0, loaded
+    )
+
+
 def with_cells(results, fields):
     """Stores each cell's result.json, with the fields that `fields(cell)` gives."""
     for cell in results.manifest.cells:
-        results.cell_folder(cell).mkdir(parents=True)
+        results.cell_folder(cell).mkdir(parents=True, exist_ok=True)
         write_result(results.cell_folder(cell), CellResult(cell, [], {}, 0, 0, **fields(cell)))
     return results
 
@@ -106,6 +116,11 @@ class Made:
         """The cells of table.md, headings first."""
         lines = [line[2:-2].split(" | ") for line in self.text().splitlines() if line.startswith("| ")]
         return [lines[0], *lines[2:]]
+
+    @property
+    def codes(self):
+        """The codes of the notes on the page."""
+        return re.findall(r'data-code="(\w+)"', self.text("index.html"))
 
     def bold(self, key="encoder"):
         return [entry[key] for entry in self.entries if entry["bold"] == "true"]

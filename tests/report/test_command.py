@@ -1,9 +1,11 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import pipeline
 from tests.report.stored import Made, run, seeds, store
 
 MADE = Made(Path("outputs/a/report"))
@@ -84,3 +86,15 @@ def test_an_experiment_gives_the_same_bytes_with_one_worker_and_with_two(tmp_pat
         )
         made.append([(folder / "outputs" / "correlation" / name).read_bytes() for name in names])
     assert made[0] == made[1]
+
+
+@pytest.mark.slow
+def test_the_report_of_a_single_run_imports_no_plotting_library():
+    store(seeds([0.1]), "a")
+    program = (
+        "import sys, pathlib; from pipeline import report; from pipeline.results.folder import read_results;"
+        "report.write_report([read_results(pathlib.Path('outputs/a'))], report.ReportOptions());"
+        "print(sorted({'matplotlib', 'seaborn', 'scipy.stats'} & set(sys.modules)))"
+    )
+    environment = os.environ | {"PYTHONPATH": str(Path(pipeline.__file__).parents[1])}
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, env=environment) == "[]\n"

@@ -3,13 +3,14 @@ import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from itertools import product
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
 from pipeline.report.latex_text import escape
-from tests.report.stored import report, run
+from tests.report.stored import report, run, study
 
 NAMES = [
     r"a_b & 50% #1 $x$ \input{x} ~^",
@@ -46,9 +47,10 @@ class Page(HTMLParser):
 
 
 def test_names_stay_text_in_html_which_loads_nothing():
-    page = Page(hostile(figures=None).text("index.html"))
+    made = hostile(figures=None)
+    page = Page(made.text("index.html"))
     assert set(NAMES) <= set(page.texts)
-    assert "script" not in page.tags and "img" in page.tags
+    assert made.text("index.html").count("<script") == 1 and "img" in page.tags
     assert all(link.startswith("data:") for link in page.links)
 
 
@@ -104,8 +106,8 @@ def test_every_character_of_the_first_scripts_compiles():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"columns": ["world.rho"]}])
-def test_ten_thousand_cells_are_all_there_and_compile(options):
-    values = np.random.default_rng(0).random((100, 100))
+def test_thousands_of_cells_are_all_there_and_compile(options):
+    values = np.random.default_rng(0).random((30, 100))
     runs = [
         run({"mig": x}, world__rho=i / 100, encoder__noise=j / 100) for (i, j), x in np.ndenumerate(values)
     ]
@@ -113,6 +115,41 @@ def test_ten_thousand_cells_are_all_there_and_compile(options):
     assert sorted(float(entry["mean"]) for entry in made.entries) == sorted(values.ravel())
     expected = sorted(f"{value:.6f}" for value in values.ravel())
     for name in ("table.tex", "table.md", "index.html"):
-        table = re.sub("<li>.*?</li>", "", made.text(name))  # the page's findings quote some values
+        table = re.sub('(?s)<div id="headline">.*?</div>', "", made.text(name))  # it quotes some values
         assert sorted(re.findall(r"\b0\.\d{6}\b", table)) == expected
     compiled(made)
+
+
+def calibrated_study(**options):
+    """Two methods with long names, by a weight, a seed and a step, with every kind of score and line."""
+    rng = np.random.default_rng(0)
+    levels = {"chance": -0.01, "ideal": 1.0, "low": 0.1, "high": 0.9}
+    values = {
+        fields: {
+            score: {"value": rng.normal(), **levels} for score in ("mig", "dmig", "dci_d", "error", "used")
+        }
+        | {"level": str(rng.choice(["none", "problem", "global"]))}
+        for fields in product(
+            ["BETA-TCVAE WIDE MMM", "a_method_with_a_name_that_goes_on_and_on"],
+            [1, 2.5e-05],
+            range(3),
+            [1, 2],
+        )
+    }
+    return report(study(values), **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"differences": True, "step": "all", "digits": 5},
+        {"rows": ["score"], "published": [{"scores": {"mig": 0.25}}], "source": "Doe (2020)"},
+        {"rows": ["run.method", "run.beta", "run.step", "score"]},
+        {"select": "run.beta,run.step", "by": "mig"},
+        {"select": "run.beta", "by": "mig", "columns": ["run.method"]},
+    ],
+)
+def test_every_kind_of_table_compiles_and_fits(options):
+    compiled(calibrated_study(**options))

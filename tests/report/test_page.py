@@ -1,104 +1,90 @@
 import re
 from html import unescape
-from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pytest
 
+from pipeline.report import ReportOptions
 from pipeline.report.analysis import analyse
-from pipeline.report.finding import finding
-from pipeline.report.report_options import ReportOptions
-from pipeline.store.mlflow_link import MlflowLink, write_link
+from pipeline.report.headline import headline
+from pipeline.results.mlflow_link import MlflowLink, write_link
 from tests.browser import browser_page
-from tests.report.stored import report, run, seeds, store
+from tests.report.stored import Made, report, run, seeds, store, with_cells
 
 HIGH, LOW, NEAR_HIGH = [0.80, 0.81, 0.83], [0.20, 0.23, 0.21], [0.83, 0.78, 0.80]
+OVERFLOWING = """[document.documentElement, ...document.querySelectorAll('.scroll:has(table)')]
+    .filter(element => element.scrollWidth > element.clientWidth + 1).length"""
 
 
-def found(runs):
-    return finding(analyse([store(runs)], ReportOptions()))
+def rivals(first, second, score="mig", **settings):
+    return seeds(first, score, encoder="a", **settings) + seeds(second, score, encoder="b", **settings)
 
 
 @pytest.mark.parametrize(
-    ("runs", "sentence"),
+    ("runs", "claims"),
     [
+        (rivals(LOW, HIGH), ["b leads on MIG with 0.813, 0.600 ahead of a (0.213)", "is real (p < 0.001)"]),
+        (rivals(LOW, HIGH, "error"), ["a leads on Error with 0.213, 0.600 ahead of b", "is real"]),
+        (rivals(NEAR_HIGH, HIGH), ["No clear leader on MIG: b (0.813) is 0.010 ahead of a", "within noise"]),
+        (rivals(NEAR_HIGH, HIGH) + seeds(LOW, encoder="c"), ["No clear leader", "but c is clearly worse"]),
+        (rivals(HIGH, HIGH), ["a and b tie at 0.813"]),
+        (rivals([0.2], [0.8]), ["b leads on MIG with 0.800", "real is unknown"]),
+        (seeds(LOW, encoder__beta=1) + seeds(HIGH, encoder__beta=4), ["beta=4 leads on MIG"]),
         (
-            seeds(LOW, encoder="a") + seeds(HIGH, encoder="b"),
-            "b is best on MIG (0.813, by 0.6), significantly ahead of the rest.",
-        ),
-        (
-            seeds(LOW, "error", encoder="a") + seeds(HIGH, "error", encoder="b"),
-            "a is best on Error (0.213, by 0.6), significantly ahead of the rest.",
-        ),
-        (
-            seeds(NEAR_HIGH, encoder="a") + seeds(HIGH, encoder="b") + seeds(LOW, encoder="c"),
-            "b and a cannot be told apart at the top of MIG (0.813).",
-        ),
-        (
-            seeds(NEAR_HIGH, encoder="a") + seeds(HIGH, encoder="b") + seeds(HIGH[::-1], encoder="c"),
-            "Nothing is significantly worse than the best on MIG (0.813).",
-        ),
-        (
-            seeds([0.2], encoder="a") + seeds([0.8], encoder="b"),
-            "b is best on MIG (0.800, by 0.6), but there are too few seeds to test the lead.",
-        ),
-        (
-            [
-                cell
-                for rho, (a, b) in {0.0: (HIGH, LOW), 0.5: (HIGH, LOW), 0.9: (LOW, HIGH)}.items()
-                for cell in seeds(a, encoder="a", world__rho=rho) + seeds(b, encoder="b", world__rho=rho)
-            ],
-            "On MIG, of 3 settings of rho, the best or level with the best are a in 2 and b in 1.",
+            rivals(HIGH, LOW, world__rho=0.0)
+            + rivals(HIGH, NEAR_HIGH, world__rho=0.5)
+            + rivals(LOW, HIGH, world__rho=0.9),
+            ["a leads at rho=0, by 0.600", "b leads at rho=0.9, by 0.600", "at 1 of the 3 settings"],
         ),
         (
             seeds([0.7], world__rho=0.0) + seeds([0.4], world__rho=0.9),
-            "MIG ranges from 0.400 (rho=0.9) to 0.700 (rho=0).",
+            ["from 0.400 (rho=0.9) to 0.700 (rho=0)"],
         ),
-        (
-            seeds([{"value": 0.5, "chance": 0.01, "ideal": 0.9}], encoder="a"),
-            "a has MIG 0.500 (chance 0.010, ideal 0.900).",
-        ),
-        (
-            seeds(["none"], "level", encoder="a") + seeds(["task"], "level", encoder="b"),
-            "Level: “no level” for a; “task” for b.",
-        ),
+        (seeds([{"value": 0.5, "chance": 0.01, "ideal": 0.9}]), ["MIG is 0.500, where chance is 0.010"]),
+        (rivals(["none"], ["task"], "level"), ["best level reached is “task”, by b"]),
     ],
 )
-def test_the_finding_claims_what_the_table_shows(runs, sentence):
-    assert found(runs) == [sentence]
+def test_the_headline_says_who_leads_by_how_much_and_whether_it_is_real(runs, claims):
+    (sentence,) = headline(analyse([store(runs)], ReportOptions()))
+    assert [claim for claim in claims if claim not in sentence] == []
 
 
-def test_the_page_words_labels_and_the_files_keep_them():
-    made = report(seeds(["none"], "level", encoder="a") + seeds(["task"], "level", encoder="b"))
+def test_the_page_ranks_levels_in_plain_words_and_the_files_keep_the_stored_ones():
+    made = report(rivals(["none"], ["task"], "level"))
     page = made.text("index.html")
-    assert "<span>no level</span>" in page
-    assert "Even on one prompt" in page
+    assert re.findall(r"<dt>([a-z ]+) <span>.*\n<dd>([ab])</dd>", page) == [("task", "b"), ("no level", "a")]
     assert [entry["label"] for entry in made.entries] == ["none", "task"]
+    assert 'id="task"' in page and 'id="task"' not in report(seeds([0.1])).text("index.html")
 
 
-def test_the_page_gives_levels_or_says_how_to_get_them():
-    calibrated = seeds([{"value": 0.5, "chance": 0.01, "ideal": 0.9}], calibrate=True)
-    with_levels, without = (report(runs).text("index.html") for runs in (calibrated, seeds([0.5])))
-    assert "Chance is 0.010. Ideal is 0.900." in with_levels
-    assert ("calibrate=true" in with_levels, "calibrate=true" in without) == (False, True)
+def test_calibration_is_advised_only_where_it_is_missing_and_possible():
+    def advised(facts, **settings):
+        results = with_cells(store(seeds([0.5], **settings)), lambda cell: {"facts": facts})
+        return "calibrate=true" in report(results).text("index.html")
+
+    assert [advised({"latents": 2}), advised({"latents": 2}, calibrate=True), advised({})] == [
+        True,
+        False,
+        False,
+    ]
 
 
-@pytest.mark.parametrize(("files", "shown"), [(2, "1.npz abc"), (120, "SHA-256 of its 120 input files")])
-def test_the_hashes_of_many_files_are_left_to_the_manifest(files, shown):
-    page = report(store(seeds([0.5]), inputs={f"{n}.npz": "abc" for n in range(files)})).text("index.html")
-    assert shown in page and "119.npz" not in page
-
-
-def test_every_link_leads_to_a_file_or_to_the_runs():
-    first, second = store(seeds([0.1], encoder="a"), "a"), store(seeds([0.2], encoder="b"), "b #1 & 模型")
+def test_every_link_leads_to_a_file_or_to_mlflow_and_runs_go_by_name():
+    first, second = (
+        store(seeds([0.1, 0.2], encoder="a"), "a"),
+        store(seeds([0.2], encoder="b"), "b #1 & 模型"),
+    )
     for results, address in ((first, "http://127.0.0.1:5000/#/runs"), (second, "javascript:alert(1)")):
-        (results.folder / "cells").mkdir()
-        write_link(results.folder, MlflowLink(address, "mlflow ui"))
-    made = report(first, second, figures=["scores"])
-    links = set(map(unescape, re.findall(r'<a href="([^"]+)"', made.text("index.html"))))
-    assert {"table.tex", "table.csv", "scores.pdf", "../results.csv"} <= links
-    others = {link for link in links if not (made.folder / unquote(link)).exists()}
-    assert others == {"#sources", "http://127.0.0.1:5000/#/runs"}
+        write_link(with_cells(results, lambda cell: {}).folder, MlflowLink(address, "mlflow ui"))
+    made = report(first, second)
+    page = made.text("index.html")
+    links = set(map(unescape, re.findall(r'<a href="([^"]+)"', page)))
+    assert {"table.tex", "table.csv", "../results.csv"} <= links
+    assert {link for link in links if not (made.folder / unquote(link)).is_file()} == {
+        "http://127.0.0.1:5000/#/runs"
+    }
+    assert sorted(re.findall('<li data-names="([^"]+)"', page)) == ["a, seed 0", "a, seed 1", "b"]
 
 
 def test_scores_by_family_are_means_over_the_seeds():
@@ -116,18 +102,42 @@ def test_the_page_fits_a_desktop_a_phone_and_paper():
         for rho in (0.11875, 0.5, 0.95)
         for seed, level in enumerate(["none", "problem", "global"])
     ]
-    address = (
-        Path(report(runs, rows=["world.rho"], figures=["scores"]).folder, "index.html").resolve().as_uri()
-    )
-    overflowing = "[document.documentElement, ...document.querySelectorAll('.scroll')].filter(e => e.scrollWidth > e.clientWidth + 1).length"  # noqa: E501
+    address = (report(runs, rows=["world.rho"], figures=["scores"]).folder / "index.html").resolve().as_uri()
     with browser_page() as page:
         for medium, width in (("screen", 1280), ("screen", 390), ("print", 720)):
             page.emulate_media(media=medium)
             page.set_viewport_size({"width": width, "height": 800})
             page.goto(address)
-            assert page.evaluate(overflowing) == 0, (medium, width)
-            assert page.locator("#finding").bounding_box()["y"] < 200
+            assert page.evaluate(OVERFLOWING) == 0, (medium, width)
+            assert page.locator("#headline").bounding_box()["y"] < 400
             pixels_per_inch = page.evaluate(
                 "200 * document.images[0].width / document.images[0].naturalWidth"
             )
             assert 7 / 72 * pixels_per_inch >= 9, "the type of the ticks is too small"
+
+
+@pytest.mark.slow
+def test_each_class_is_named_with_its_latent_in_the_terminal_and_can_be_searched_and_sorted(cli, tmp_path):
+    rng, names = (
+        np.random.default_rng(0),
+        [f"<b>CD{n}+ Cytotoxic T cell of a long name</b>" for n in range(13)],
+    )
+    classes = rng.integers(13, size=1500)
+    latents = np.eye(13)[classes] + np.linspace(0.4, 0.05, 13) * rng.normal(size=(1500, 13))
+    np.save("latents.npy", latents)
+    (tmp_path / "factors.csv").write_text("\n".join(["type", *(names[n] for n in classes)]))
+    done = cli(
+        "score", "latents.npy", "--factors", "factors.csv", "--name", "a", "metric=mig", "calibrate=false"
+    )
+    for n, name in enumerate(names):
+        assert re.search(rf"type: {re.escape(name)} +z{n} ", done.out)
+    with browser_page(width=390) as page:
+        page.goto((Made(tmp_path / "outputs/a/report").folder / "index.html").as_uri())
+        rows = page.locator("#latents tbody tr:visible")
+        assert rows.count() == 14 and page.evaluate(OVERFLOWING) == 0
+        for _ in range(2):
+            page.get_by_role("button", name="Held out").click()
+        assert rows.locator("th").all_inner_texts()[:2] == ["type", f"type: {names[0]}"]
+        page.get_by_role("searchbox").fill("cd12+")
+        assert rows.locator("th").all_inner_texts() == [f"type: {names[12]}"]
+        assert rows.locator("svg").count() == 2

@@ -7,7 +7,6 @@ from pipeline.core import InputError
 from tests.report.stored import report, run, seeds, store, study, with_cells
 
 FAILED = {"status": "failed", "reason": "the file is cut short"}
-FORMATS = ("table.md", "table.tex", "table.csv", "index.html")
 
 
 def grid(methods=("a", "b"), betas=(1,), count=3, steps=(900, 10000)):
@@ -25,10 +24,6 @@ def means(made):
     return pytest.approx([float(mean) for mean in column(made, "mean")])
 
 
-def said_everywhere(made, text):
-    return all(text in made.text(name) for name in FORMATS)
-
-
 def test_a_study_pools_its_seeds_at_the_last_step():
     made = report(study(grid()))
     assert [line[0] for line in made.grid] == ["method", "a", "b"]
@@ -37,7 +32,7 @@ def test_a_study_pools_its_seeds_at_the_last_step():
     welch = stats.ttest_ind([0, 0.01, 0.04], [0.5, 0.51, 0.54], equal_var=False)
     assert float(made.entries[0]["p_holm"]) == pytest.approx(welch.pvalue)
     assert float(made.entries[0]["difference_low"]) == pytest.approx(welch.confidence_interval().low)
-    assert said_everywhere(made, "last step (10000)") and "Warning" not in made.text()
+    assert made.codes == ["step"]
 
 
 def test_another_step_can_be_chosen_and_steps_never_compete():
@@ -53,7 +48,7 @@ def test_runs_that_end_early_are_named():
     del values["b", 1, 2, 10000]
     made = report(study(values))
     assert means(made) == [0.1 + 0.05 / 3, 0.5 + (0.209 + 0.05) / 3]
-    assert said_everywhere(made, "different steps, from 900 to 10000: some stop early (b: 1 of 6 cells)")
+    assert made.codes == ["uneven_steps"] and "b, seed 2" in made.text()
 
 
 def test_an_earlier_checkpoint_does_not_stand_in_for_a_failed_one():
@@ -75,35 +70,12 @@ def test_the_replicate_and_an_unknown_field_are_no_keys(key):
         report(study(grid()), x=key)
 
 
-def test_fields_that_describe_a_run_do_not_split_its_setting():
-    extras = {"run__id": lambda method, _, seed, step: f"{method}{seed}", "run__loss": lambda *at: str(at)}
-    made = report(study(grid(), **extras))
-    assert column(made, "seeds") == ["3", "3"]
-    assert "pooled over (--pool): run.loss, run.id" in made.text()
-    assert set(column(report(study(grid(), **extras), pool=[]), "seeds")) == {"1"}
-
-
 def test_a_field_that_may_be_a_setting_is_pooled_only_on_request():
     runs = study({("a", beta, seed, None): seed / 10 for seed, beta in enumerate([1, 2, 4])})
     assert column(report(runs), "seeds") == ["1"] * 3
-    assert "report --pool run.beta" in report(runs).text()
     assert column(report(runs, pool=["run.beta"]), "seeds") == ["3"]
     with pytest.raises(InputError, match="Pool over fewer keys"):
         report(study(grid()), pool=["run.method"])
-
-
-@pytest.mark.parametrize(
-    ("option", "shown"), [(lambda n: n, "${seed}"), (lambda n: f"b1_s{n:02}.pt", "b1_s${seed}.pt")]
-)
-def test_an_option_made_from_the_seed_is_pooled(option, shown):
-    made = report([run({"mig": seed / 10}, seed=seed, encoder__source=option(seed)) for seed in range(3)])
-    assert column(made, "seeds") == ["3"]
-    assert f"source={shown}" in made.text("index.html")
-
-
-def test_an_option_that_is_crossed_with_the_seed_is_not():
-    runs = [run({"mig": a / 10}, seed=a, encoder__rotation_seed=b) for a, b in product(range(3), repeat=2)]
-    assert column(report(runs), "encoder.rotation_seed") == ["0", "1", "2"]
 
 
 def test_seeds_are_replicates_only_if_the_latents_or_the_rows_differ():
@@ -115,7 +87,7 @@ def test_seeds_are_replicates_only_if_the_latents_or_the_rows_differ():
     made = report(with_cells(store(runs), fingerprint))
     assert (column(made, "seeds"), column(made, "p_holm")) == (["1", "3"], ["", ""])
     assert [bool(low) for low in column(made, "low")] == [False, True]
-    assert said_everywhere(made, "use calibrate=true")
+    assert made.codes == ["repeated_seeds"]
 
 
 def test_copies_of_a_file_count_once():
@@ -124,19 +96,9 @@ def test_copies_of_a_file_count_once():
         with_cells(store(study(values)), lambda cell: {"fingerprint": str(cell.role("replicate") < 3)})
     )
     assert (column(made, "seeds"), means(made)) == (["2"], [0.25])
-    assert said_everywhere(made, "a-1-0-None.npz = a-1-1-None.npz = a-1-2-None.npz")
-
-
-def test_checkpoints_given_as_seeds_count_once():
-    paths = {"s0/ckpt-900.npz": 0.9, "s0/ckpt-10000.npz": 0.1, "s1/ckpt-900.npz": 0.3, "s2/last.npz": 0.5}
-    made = report(
-        [
-            run({"mig": x}, "recorded", world="file", world__path=at, world__model="m")
-            for at, x in paths.items()
-        ]
+    assert (
+        made.codes == ["copied_files"] and "a-1-0-None.npz = a-1-1-None.npz = a-1-2-None.npz" in made.text()
     )
-    assert (column(made, "seeds"), means(made)) == (["3"], [0.3])
-    assert said_everywhere(made, "checkpoints of one run")
 
 
 def test_scores_computed_from_the_other_runs_get_no_interval_and_no_test():
@@ -146,47 +108,6 @@ def test_scores_computed_from_the_other_runs_get_no_interval_and_no_test():
         [""] * 2,
         [""] * 2,
     )
-
-
-def test_the_cells_warnings_and_notes_reach_every_format_with_their_places():
-    def remarks(cell):
-        dead = [f"Dead latents: z{cell.config['seed']}. Drop them."] * (cell.encoder == "b")
-        facts = {"latents": 4 if cell.encoder == "a" else 10}
-        return {"warnings": dead, "notes": ["MCC leaves out shape."], "facts": facts}
-
-    made = report(with_cells(store(seeds([0.1, 0.2], encoder="a") + seeds([0.3, 0.4], encoder="b")), remarks))
-    for text in ("Dead latents: z0", "MCC leaves out shape.", "different widths (4 to 10 latents)"):
-        assert said_everywhere(made, text)
-    assert "Warning: Dead latents: z0 or z1. Drop them. (b)" in made.text()
-    assert [bool(text) for text in column(made, "warnings")] == [False, True]
-
-
-def test_merged_warnings_keep_their_lists_apart():
-    def remarks(cell):
-        return {"warnings": [f"Dead latents: {['z0, z1', 'z1'][cell.config['seed']]}."]}
-
-    assert "Dead latents: z0, z1; or z1." in report(with_cells(store(seeds([0.1, 0.2])), remarks)).text()
-
-
-def test_notes_that_differ_only_in_their_figures_give_ranges():
-    def remarks(cell):
-        rate, share = [("10.5", 9), ("-0.25", 30), ("9.5", 12)][cell.config["seed"]]
-        return {
-            "notes": [f"Needs 0.9 (it is {rate}), and {share}% fail.", f"Read b{rate}.npz of {share} rows."]
-        }
-
-    text = report(with_cells(store(seeds([0.1, 0.2, 0.3])), remarks)).text()
-    assert "Needs 0.9 (it is -0.25 to 10.5), and 9% to 30% fail.\n" in text
-    assert "Read b9.5.npz of 12 rows." in text
-
-
-def test_unequal_protocols_are_noted():
-    assert said_everywhere(report(seeds([0.1]) + seeds([0.2], protocol="robust")), "The protocols differ")
-
-
-def test_the_notes_list_only_the_options_that_were_read():
-    assert "trees=60" in report([run({"dci_d": 0.1})]).text()
-    assert "trees" not in report([run({"dci_d": 0.1}, metric__dci__predictor="lasso")]).text()
 
 
 @pytest.mark.parametrize(
@@ -202,3 +123,10 @@ def test_differences_can_stand_in_the_table():
         seeds([0.5, 0.6, 0.7], encoder="a") + seeds([0.39, 0.5, 0.61], encoder="b"), differences=True
     )
     assert made.grid[3] == ["&emsp;*minus the best*", "-0.100 [-0.125, -0.075]"]
+
+
+def test_a_run_table_with_many_logged_metrics_shows_only_the_fields_that_it_needs():
+    logged = {f"run__loss{fold}": lambda method, *_, fold=fold: len(method) + fold for fold in range(30)}
+    made = report(study({("a", None, None, None): 0.1, ("bb", None, None, None): 0.2}, **logged))
+    assert made.grid[0] == ["method", "MIG ↑"]
+    assert column(made, "run.loss29") == ["30", "31"]

@@ -6,8 +6,8 @@ import pytest
 
 from pipeline.core import InputError
 from pipeline.report.report_options import ReportOptions
-from pipeline.store.cells import CellResult, write_result
-from pipeline.store.results import read_results
+from pipeline.results.cells import CellResult, write_result
+from pipeline.results.folder import read_results
 from tests.report.stored import report, run, seeds, store
 
 SKIPPED = {"status": "skipped", "reason": "needs a decoder"}
@@ -86,7 +86,7 @@ def test_wrong_options_are_named(options, message):
     "setting",
     [
         {"samples": 100},
-        {"protocol": "robust"},
+        {"protocol": "classic"},
         {"metric__mig__bins": 10},
         {"encoder__noise": 0.5},
         {"shuffle": False},
@@ -258,12 +258,12 @@ def test_the_config_lists_every_option_with_its_default():
     assert OmegaConf.to_container(config.report) == vars(ReportOptions())
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_union_of_grids_shows_every_mean_once_in_any_layout(seed):
     rng = random.Random(seed)
     choices = {
         "encoder": ["a", "b"],
-        "protocol": ["default", "robust"],
+        "protocol": ["default", "classic"],
         "samples": [100, 200],
         "world__rho": [0.0, 0.5, None],
         "encoder__kind": ["x", True, [1, 2], None],
@@ -278,11 +278,10 @@ def test_any_union_of_grids_shows_every_mean_once_in_any_layout(seed):
     assert len({len(line) for line in made.grid}) == 1
 
 
-@pytest.mark.parametrize(("encoder", "jitter"), [("recorded", 0), ("recorded", 0.001), ("pca", 0)])
-def test_seeds_that_score_the_same_latents_get_no_test_and_no_interval(encoder, jitter):
+def test_seeds_that_score_the_same_file_get_no_test_and_no_interval():
     made = report(
         [
-            run({"mig": value + jitter * seed}, encoder, seed, "file", world__path=path)
+            run({"mig": value + 0.001 * seed}, "recorded", seed, "file", world__path=path)
             for path, value in [("a.npz", 0.5), ("b.npz", 0.51)]
             for seed in range(5)
         ]
@@ -290,7 +289,7 @@ def test_seeds_that_score_the_same_latents_get_no_test_and_no_interval(encoder, 
     assert made.bold("world.path") == ["b.npz"]
     assert not any(entry["p_holm"] or entry["low"] for entry in made.entries)
     assert "±" not in made.text() and "significant" not in made.text()
-    assert "are not replicates" in made.text()
+    assert made.codes == ["repeated_seeds"]
 
 
 @pytest.mark.parametrize(

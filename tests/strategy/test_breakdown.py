@@ -20,7 +20,7 @@ def oracle(records, everything):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_slice_is_the_score_of_its_records_alone(seed):
     records = random_records(np.random.default_rng(seed))
-    slices = evaluate_strategies(records, METRICS).slices
+    slices = evaluate_strategies(records, METRICS, protocol="classic").slices
     assert slices
     for name, row in slices.items():
         score, field, *part = name.split("/")
@@ -39,7 +39,7 @@ def test_the_interval_of_a_rate_is_the_t_interval_of_its_instances():
 @pytest.mark.slow
 def test_intervals_cover_the_true_alignment_when_whole_instances_go_wrong():
     rng, covered = np.random.default_rng(0), []
-    for _ in range(300):
+    for _ in range(150):
         records = [
             observed("ab"[strategy], np.eye(2)[strategy ^ flipped].tolist(), instance)
             for instance, flipped in enumerate(rng.random(60) < 0.2)

@@ -21,14 +21,14 @@ def write(path, lines):
 
 def test_the_world_prints_a_few_scores_and_one_sentence(cli):
     done = cli(
-        "world=strategy-task", "encoder=family-permuted", "world.instances=3", "figures=false", "name=x"
+        "world=strategy-task", "encoder=family-permuted", "world.instances=5", "figures=false", "name=x"
     )
     assert done.code == 0
     assert "not from family to family" in done.out
     assert "purity" not in done.out
     rows = {row["score"]: row for row in cli.rows("x")}
     assert rows["failure"]["label"] == "globally_inconsistent"
-    assert {"mig", "purity"} <= rows.keys()
+    assert "purity" in rows and "mig" not in rows
     assert float(rows["c_family/family/sorting"]["low"]) == pytest.approx(1)
     assert "answer:" in next(Path("outputs/x").rglob("example_traces.md")).read_text()
 
@@ -48,7 +48,7 @@ def test_prompts_show_each_strategy_on_another_problem(cli):
 
 
 def test_outputs_go_through_the_checker_to_a_score(cli):
-    cli("prompts", *TINY)
+    cli("prompts", "--instances", 5, "--training-instances", 3)
     outputs = [
         line | {"latent": latent, "output": parse_problem(line["family"], line["instance"]).traces.get(name)}
         for line in read("prompts.jsonl")
@@ -56,7 +56,7 @@ def test_outputs_go_through_the_checker_to_a_score(cli):
     ]
     write("outputs.jsonl", outputs)
     checked = cli("check", "outputs.jsonl")
-    assert f"{19 * 24} of {24 * 24} forced outputs follow a strategy" in checked.out
+    assert f"{19 * 60} of {24 * 60} forced outputs follow a strategy" in checked.out
     assert cli("world=file", "world.path=records.jsonl", "figures=false", "name=own").code == 0
     rows = {row["score"]: row for row in cli.rows("own")}
     assert (float(rows["c_global"]["value"]), rows["level"]["label"]) == (pytest.approx(1), "global")
@@ -137,11 +137,15 @@ def test_prompts_refuses_bad_options(cli, flag):
 
 @pytest.mark.slow
 def test_the_experiment_tabulates_every_model_against_its_diagnosis(cli):
-    assert cli("experiment=strategies", "seed=0", "world.instances=4", "workers=1").code == 0
+    assert cli("experiment=strategies", "seed=0", "world.instances=5", "samples=300", "workers=1").code == 0
     assert len({row["encoder"] for row in cli.rows("strategies")}) == 21
     table = Path("outputs/strategies/report/table.md").read_text().splitlines()
     [row] = [line for line in table if line.startswith("| deaf-generator")]
     assert "generator_mismatch" in row
+    assert "c_loc" in row  # the score that decides its level
+    page = Path("outputs/strategies/report/index.html").read_text()
+    assert "The share of forced outputs that are correct and follow a named strategy" in page
+    assert "calibrate=true" not in page
 
 
 def test_raw_outputs_are_sent_to_the_checker(cli):
@@ -156,9 +160,10 @@ def test_outputs_that_are_all_invalid_are_not_called_absent(cli):
     assert "that follow a strategy" in evaluate_strategies(read("records.jsonl")).skipped["align_task"]
 
 
-def test_one_family_is_not_called_every_family():
-    forced = {"kind": "forced", "family": "sums", "instance": 1}
-    report = evaluate_strategies(
-        [forced | {"latent": latent, "strategies": [name]} for latent, name in enumerate("ab")]
-    )
-    assert "of the one family" in " ".join(report.notes)
+def test_check_labels_outputs_under_a_continuous_latent(cli):
+    other = {"instance": "12+34", "output": "12+4=16 ; 16+30=46 ; answer: 46", "drawn_for": "478 + 205"}
+    write("outputs.jsonl", [OUTPUT | {"draw": 0, "sampling": "free"} | keys for keys in ({}, other)])
+    assert cli("check", "outputs.jsonl").code == 0
+    report = evaluate_strategies("records.jsonl")
+    assert report.scores["fidelity"] == report.scores["analogical_consistency"] == 1
+    assert report.labels["sampling"] == "free"

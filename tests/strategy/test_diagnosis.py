@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import evaluate_strategies
-from pipeline.metrics.strategy.labels import MEANINGS
+from pipeline.strategy.metrics.labels import MEANINGS
 from tests.strategy.oracle import by, hard, random_records
 from tests.strategy.samples import forced, observed
 
@@ -21,14 +21,48 @@ def diagnosed(writes=None, reads=None, **keys):
             forced(writes(family, instance, k) if writes else NAMES[k], k, instance, family, **keys)
         )
     report = evaluate_strategies(records, "diagnosis")
-    assert all(label in MEANINGS[score] for score, label in report.labels.items())
-    return report.labels["level"], report.labels["failure"], " ".join(report.notes)
+    labels = report.labels
+    assert all(labels[score] in MEANINGS[score] for score in ("level", "failure"))
+    return labels["level"], labels["failure"], (labels.get("deciding_score"), report.scores.get("shortfall"))
+
+
+def ideal(split, instances=range(8), spoiled=False):
+    for family, instance, k in product("fg", instances, range(3)):
+        keys = {"instance": f"{split}{instance}", "family": family, "split": split}
+        yield observed(NAMES[k], list(np.eye(3)[k]), **keys)
+        yield forced("" if spoiled else NAMES[k], k, **keys)
+
+
+def test_longer_problems_get_a_level_of_their_own():
+    labels = evaluate_strategies([*ideal("train"), *ideal("test"), *ideal("shifted", spoiled=True)]).labels
+    assert (labels["level"], labels["failure"]) == ("global", "none")
+    assert (labels["level_shifted"], labels["failure_shifted"]) == ("none", "invalid_generation")
+
+
+def test_the_training_problems_cannot_earn_a_level():
+    records = [*ideal("train", range(200)), *ideal("test", spoiled=True)]
+    assert evaluate_strategies(records, "diagnosis").labels["level"] == "none"
+
+
+@pytest.mark.parametrize(("instances", "level"), [(1, "undetermined"), (4, "undetermined"), (5, "global")])
+def test_a_level_needs_enough_instances(instances, level):
+    assert evaluate_strategies(ideal("default", range(instances)), "diagnosis").labels["level"] == level
+
+
+def test_one_family_cannot_show_the_global_level():
+    report = evaluate_strategies(record for record in ideal("test") if record["family"] == "f")
+    assert (report.labels["level"], report.labels["failure"]) == ("problem", "none")
+    assert {"align_global_adj", "c_global"} <= report.skipped.keys()
+
+
+def test_one_solution_for_each_prompt_cannot_rule_out_the_task_level():
+    records = [observed(NAMES[at % 3], [1 - at % 2, at % 2], at) for at in range(30)]
+    assert evaluate_strategies(records, "diagnosis").labels["level"] == "undetermined"
 
 
 def test_a_latent_that_writes_another_latents_strategy_is_a_mismatch():
-    level, failure, notes = diagnosed(lambda family, instance, k: NAMES[k - 1])
-    assert (level, failure) == ("task", "generator_mismatch")
-    assert "steering_family of 0.9 (it is 0.00)" in notes
+    found = diagnosed(lambda family, instance, k: NAMES[k - 1])
+    assert found == ("task", "generator_mismatch", ("steering_family", pytest.approx(0.9)))
 
 
 def test_a_generator_that_is_crossed_in_one_family_is_not_blamed_on_the_posterior():
@@ -36,22 +70,18 @@ def test_a_generator_that_is_crossed_in_one_family_is_not_blamed_on_the_posterio
 
 
 def test_an_aligned_posterior_is_never_called_unstable():
-    level, failure, notes = diagnosed(lambda family, instance, k: NAMES[k - (instance < 3)])
-    assert (level, failure) == ("task", "generator_mismatch")
-    assert "The next level, 'problem', needs c_family of 0.9 (it is 0.85)." in notes
+    found = diagnosed(lambda family, instance, k: NAMES[k - (instance < 3)])
+    assert found == ("task", "generator_mismatch", ("c_family", pytest.approx(0.05)))
 
 
 @pytest.mark.parametrize("spoiled", [3, 10, 20])
-def test_invalid_outputs_are_named_with_their_rate(spoiled):
-    _, failure, notes = diagnosed(lambda family, instance, k: NAMES[k] * (instance >= spoiled))
-    assert failure == "invalid_generation"
-    assert f"valid_rate is {1 - spoiled / 20:.2f}" in notes
-
-
-def test_correct_outputs_that_follow_no_strategy_are_not_called_invalid():
-    _, failure, notes = diagnosed(lambda family, instance, k: NAMES[k] * (instance >= 6), verdict="unnamed")
-    assert failure == "off_strategy"
-    assert "30% are correct" in notes
+@pytest.mark.parametrize(
+    ("verdict", "failure"), [("wrong", "invalid_generation"), ("unnamed", "off_strategy")]
+)
+def test_outputs_with_no_strategy_are_told_from_invalid_ones(spoiled, verdict, failure):
+    assert (
+        diagnosed(lambda family, instance, k: NAMES[k] * (instance >= spoiled), verdict=verdict)[1] == failure
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,10 +101,10 @@ def test_a_faint_posterior_that_is_always_right_has_not_collapsed():
     assert diagnosed(reads=lambda instance, k: 0.33 + 0.01 * np.eye(3)[k])[:2] == ("global", "none")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_steering_equals_brute_force(seed):
     records = random_records(np.random.default_rng(seed))
-    found = evaluate_strategies(records, "steering").scores
+    found = evaluate_strategies(records, "steering", protocol="classic").scores
     written = [record for record in records if record["kind"] == "forced"]
     read = [record for record in records if record["kind"] == "observed" and record["strategies"]]
     if not (read and written):

@@ -31,7 +31,20 @@ def test_shared_directions_transfer_and_cluster_globally():
     assert report.scores["embedding_within"] == report.scores["embedding_across"] == 1
     assert (report.labels["level"], report.scores["latents_used"]) == ("global", pytest.approx(3))
     assert report.slices["embedding_across/family/f2"].value == 1
-    assert "3 clusters" in " ".join(report.notes)
+    assert "clustered" in [note.code for note in report.notes]
+
+
+def test_families_with_names_of_their_own_are_clustered_apart():
+    rng, records = np.random.default_rng(0), []
+    for family, count in enumerate([2, 3, 5]):
+        centres = (family + 1) * rng.standard_normal((count, 4))
+        for instance, strategy in enumerate(rng.integers(count, size=60)):
+            vector = centres[strategy] + 0.05 * rng.standard_normal(4)
+            records.append(observed([f"{family}-{strategy}"], None, instance, family, embedding=vector))
+    report = evaluate_strategies(records, ["alignment", "diagnosis"])
+    assert report.scores["align_family_adj"] == pytest.approx(1)
+    assert (report.labels["level"], report.labels["failure"]) == ("problem", "none")
+    assert "share a strategy name" in report.skipped["align_global_adj"]
 
 
 def test_directions_that_change_with_the_family_do_not_transfer():

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.encoders.neural import Neural
+from pipeline.strategy.encoders.neural import Neural
 from pipeline.strategy.move_text import move_features
 from pipeline.strategy.prompts import Tasks
 from tests.strategy.test_world import score
@@ -15,7 +15,7 @@ torch = pytest.importorskip("torch")
 def test_training_aligns_the_latents_with_strategies():
     trained, untrained = (score(Neural(checkpoint=step), seed=7, instances=5) for step in (None, 0))
     assert trained.scores["align_family_adj"] > 0.85 > 0.7 > untrained.scores["align_family_adj"]
-    assert "0% of the forced outputs are invalid" in " ".join(untrained.notes)
+    assert untrained.labels["sampling"] == "legal"
 
 
 def test_the_loss_is_the_elbo_and_the_posterior_is_bayes_rule():
@@ -44,10 +44,9 @@ def test_the_loss_is_the_elbo_and_the_posterior_is_bayes_rule():
     assert float(terms["loss"]) == pytest.approx(float(terms["reconstruction"] + 0.3 * terms["kl"]), abs=1e-4)
 
 
-def test_checkpoints_share_one_training_and_repeat(cli, no_workers):
+def test_checkpoints_have_curves_and_repeat(cli, no_workers):
     command = "world=strategy-task", "encoder=neural", "metric=alignment", "encoder.steps=6", "figures=false"
     small = "world.training_instances=12", "world.instances=2", "samples=50", "seed=0", "workers=1"
     assert cli("-m", *command, *small, "encoder.checkpoint=0,6", "name=both").code == 0
-    assert len([folder for folder in Path("outputs/.fits").iterdir() if folder.is_dir()]) == 1
     assert "reconstruction" in next(Path("outputs/both").rglob("curves.csv")).read_text()
     assert cli("verify", "both").code == 0

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.encoders import em, planted, stock
-from pipeline.worlds.strategy_task import StrategyTask
+from pipeline.encoders import stock
+from pipeline.strategy.encoders import em, planted
+from pipeline.strategy.world import StrategyTask
 from tests.strategy import own_task
 from tests.strategy.test_world import score, verdict
 
@@ -22,9 +23,9 @@ class Ruleless(own_task.Product):
     strategies = ("forward", "mine")
 
 
-@pytest.mark.parametrize("families", [[PRODUCT], ["list_sum", PRODUCT]])
-def test_planted_models_work_on_strategies_that_are_not_built_in(families):
-    assert verdict(planted.Ideal(), families=families, instances=4) == ("global", "none")
+@pytest.mark.parametrize(("families", "level"), [([PRODUCT], "problem"), (["list_sum", PRODUCT], "global")])
+def test_planted_models_work_on_strategies_that_are_not_built_in(families, level):
+    assert verdict(planted.Ideal(), families=families, instances=5) == (level, "none")
 
 
 @pytest.mark.parametrize("model", [stock.Disentangled(), em.EmShared(restarts=1)])
@@ -67,17 +68,17 @@ def test_a_family_outside_the_package_runs_from_prompts_to_report(cli, no_worker
     Path("mine").mkdir()
     shutil.copy(own_task.__file__, "mine/my_tasks.py")
     flags = "-cd", "mine", "--families", "my_tasks.Product"
-    assert cli("prompts", *flags, "--instances", 4, "--sizes", "product=3-4").code == 0
+    assert cli("prompts", *flags, "--instances", 5, "--sizes", "product=3-4").code == 0
     with Path("outputs.jsonl").open("w") as outputs:
         for line in map(json.loads, Path("prompts.jsonl").read_text().splitlines()):
             for latent, trace in enumerate(own_task.Product.parse(line["instance"]).traces.values()):
                 text = "Sure!\n- " + trace.replace(" ; ", "\n- ").replace("*", " \u00d7 ")
                 print(json.dumps(line | {"latent": latent, "output": text}), file=outputs)
     assert "--families" in cli("check", "outputs.jsonl").err
-    assert "144 of 144 forced" in cli("check", "outputs.jsonl", *flags).out
+    assert "180 of 180 forced" in cli("check", "outputs.jsonl", *flags).out
     assert cli("score", "records.jsonl", "name=own").code == 0
     assert cli("report", "own").code == 0
-    assert "global" in Path("outputs/own/report/table.md").read_text(encoding="utf-8")
+    assert "| problem |" in Path("outputs/own/report/table.md").read_text(encoding="utf-8")
 
     command = "-cd", "mine", "world=strategy-task", "world.families=[my_tasks.Product]", "encoder=ideal"
     written = []

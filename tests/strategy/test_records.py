@@ -23,8 +23,8 @@ def without(key, record=GOOD):
         ([GOOD], "expected one object"),
         *((without(key), f"'{key}' is missing") for key in GOOD),
         (without("latent", forced("a", 0)), "'latent' is missing"),
-        (GOOD | {"kind": "sampled"}, "'observed' or 'forced'"),
-        (GOOD | {"kind": ["forced"]}, "'observed' or 'forced'"),
+        (GOOD | {"kind": "sampled"}, "'observed', 'forced' or 'routed'"),
+        (GOOD | {"kind": ["forced"]}, "'observed', 'forced' or 'routed'"),
         (GOOD | {"strategies": "a"}, "valid list"),
         (GOOD | {"strategies": [["a"]]}, "'strategies' cannot hold"),
         (GOOD | {"instance": {"x": 1}}, "'instance' cannot be"),
@@ -84,10 +84,8 @@ def test_observed_records_with_no_strategies_are_dropped_with_their_count():
         [GOOD, observed("", [1, 0]), observed("", [1, 0])], "alignment", strategies={"g": ["x", "y"]}
     )
     assert report.scores["latents_used"] == pytest.approx(2)
-    assert report.warnings == [
-        "Dropped 2 observed records with no strategies.",
-        "Strategies are declared for families that have no records: g.",
-    ]
+    assert "2" in report.notes[0]
+    assert [note.code for note in report.notes] == ["unlabelled_records", "absent_families"]
 
 
 def test_vectors_are_renormalised():

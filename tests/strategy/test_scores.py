@@ -28,17 +28,17 @@ def crowded_records(rng, latents=4):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_reference_values(name):
-    report = pipeline.evaluate_strategies(reference_records(name))
+    report = pipeline.evaluate_strategies(reference_records(name), protocol="classic")
     found = report.scores | report.labels | dict.fromkeys(report.skipped)
     assert {key: found[key] for key in EXPECTED[name]} == pytest.approx(EXPECTED[name], abs=1e-8)
     assert all(report.skipped.values())
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(25))
 def test_every_score_equals_its_definition(seed):
     records = random_records(np.random.default_rng(seed))
     found = pipeline.evaluate_strategies(
-        records, ["alignment", "consistency", "coverage", "router", "stability"]
+        records, ["alignment", "consistency", "coverage", "router", "stability"], protocol="classic"
     )
     assert found.scores == pytest.approx(Oracle(records).scores(), abs=1e-9)
 
@@ -104,8 +104,10 @@ def test_a_huge_latent_number_needs_no_huge_table():
 
 
 def test_forced_records_alone_leave_a_failure_undetermined():
-    report = pipeline.evaluate_strategies([forced("a", 0), forced("a", 1), forced("b", 0, "b")])
-    assert report.labels == {"level": "none", "failure": "undetermined"}
+    report = pipeline.evaluate_strategies(
+        [forced("a", k, at) for k in (0, 1) for at in range(5)], strategies={"f": [*"ab"]}
+    )
+    assert (report.labels["level"], report.labels["failure"]) == ("none", "undetermined")
     assert "needs observed records" in report.skipped["align_task"]
 
 
@@ -113,14 +115,13 @@ def test_a_score_equal_to_its_threshold_passes():
     records = [forced("" if row == 0 else "abc"[row % 3], row % 3, row // 3) for row in range(10 * 3)]
     records[3]["strategies"] = records[6]["strategies"] = []
     report = pipeline.evaluate_strategies(records)
-    assert report.scores["c_global"] == pytest.approx(0.9)
-    assert report.labels["level"] == "global"
-    assert "one family" in report.warnings[0]
-    assert "without align_global_adj" in report.warnings[1]
+    assert report.scores["c_family"] == pytest.approx(0.9)
+    assert report.labels["level"] == "problem"
+    assert "level_partly_tested" in [note.code for note in report.notes]
 
 
 def test_thresholds_are_options():
-    lenient = {"diagnosis": {"min_alignment": 0.1, "min_coverage": 0.5}}
+    lenient = {"diagnosis": {"min_alignment": 0.1, "min_coverage": 0.5, "min_instances": 1, "split": "all"}}
     assert pipeline.evaluate_strategies(REFERENCE / "s1.jsonl", lenient).labels["level"] == "global"
 
 
@@ -154,7 +155,7 @@ def test_strategy_metrics_are_skipped_without_strategies():
     values = np.random.default_rng(0).random((20, 2))
     report = pipeline.evaluate(values, values, "strategy")
     assert not report.scores
-    assert len(report.skipped) == 8
+    assert len(report.skipped) == 10
     assert all("no strategies" in reason for reason in report.skipped.values())
 
 

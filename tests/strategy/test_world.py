@@ -1,19 +1,23 @@
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
 
-from pipeline.core import Context, Encoder, Model
-from pipeline.encoders import em, planted, stock
-from pipeline.evaluation.library import requests_for
-from pipeline.evaluation.run import run_requests
+from pipeline.core import Encoder, Model
+from pipeline.encoders import stock
+from pipeline.scoring.library import requests_for
+from pipeline.scoring.run import score as scored
 from pipeline.strategy import problem
+from pipeline.strategy.encoders import em, planted
 from pipeline.strategy.families import FAMILIES
+from pipeline.strategy.models import BatchStrategyModel
 from pipeline.strategy.prompts import Tasks
-from pipeline.worlds import strategy_task
-from pipeline.worlds.strategy_task import StrategyTask
+from pipeline.strategy.trace_encoder import TraceEncoder
+from pipeline.strategy.world import StrategyTask
+from tests.stages import represented
 
-SMALL = {"instances": 4, "training_instances": 60}
+SMALL = {"instances": 5, "training_instances": 60}
 PLANTED = {
     planted.Ideal: ("global", "none"),
     planted.Unstable: ("task", "predictive_unstable"),
@@ -21,7 +25,7 @@ PLANTED = {
     planted.FamilyPermuted: ("problem", "globally_inconsistent"),
     planted.Overcompressed: ("none", "overcompressed"),
     planted.PromptSensitive: ("task", "prompt_sensitive"),
-    planted.SplitDrift: ("task", "predictive_unstable"),
+    planted.SplitDrift: ("global", "none"),
     planted.Oversplit: ("task", "oversplit"),
     planted.DeafGenerator: ("none", "generator_mismatch"),
     planted.CrossedGenerator: ("task", "generator_mismatch"),
@@ -35,19 +39,19 @@ OTHERS = {
     stock.Disentangled: ("global", "none"),
     em.EmShared: ("global", "none"),
     em.EmPerFamily: ("problem", "globally_inconsistent"),
-    em.EmK2: ("none", "overcompressed"),
+    partial(em.EmShared, latents=2): ("none", "overcompressed"),
 }
 
 # Their failure turns on the rotation, and on which axis the readout picks.
 TANGLED = {
     stock.Rotated: {"uninformative", "mixed"},
-    stock.SinhScrambled: {"overcompressed", "task_agnostic"},
+    stock.SinhScrambled: {"overcompressed", "task_agnostic", "posterior_collapse"},
 }
 
 
 def score(encoder, metrics="strategy", seed=0, samples=600, **options):
-    data = StrategyTask(**options).represent(encoder, samples, seed)
-    return run_requests(Context(data, seed=seed), requests_for(metrics))
+    data = represented(StrategyTask(**options), encoder, samples, seed)
+    return scored(data, requests_for(metrics), seed=seed)
 
 
 def verdict(encoder, **options):
@@ -55,16 +59,22 @@ def verdict(encoder, **options):
     return labels["level"], labels["failure"]
 
 
-@pytest.mark.parametrize("model", PLANTED)
+def test_latents_that_change_meaning_on_longer_problems_lose_only_that_level():
+    labels = score(planted.SplitDrift(), "diagnosis", **SMALL).labels
+    assert (labels["level"], labels["level_shifted"]) == ("global", "task")
+    assert labels["failure_shifted"] == "predictive_unstable"
+
+
 @pytest.mark.slow
-def test_each_planted_model_gets_its_diagnosis(model):
-    assert verdict(model(), instances=6) == PLANTED[model]
+@pytest.mark.parametrize("seed", range(3))
+def test_wandering_into_another_strategy_now_and_then_is_no_mismatch(seed):
+    assert verdict(planted.WanderingGenerator(), seed=seed) == ("none", "off_strategy")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seed", "model"), list(enumerate([*PLANTED, *OTHERS, *TANGLED])))
 def test_diagnoses_at_full_size(model, seed):
-    found = verdict(model(), seed=seed, samples=6000)
+    found = verdict(model(), seed=seed, samples=6000 if model in TANGLED else 600)
     if model in TANGLED:
         assert found in {("none", failure) for failure in TANGLED[model]}
     else:
@@ -103,11 +113,11 @@ def test_the_readout_takes_an_encoder_of_observations_with_a_dead_latent():
 def test_a_discrete_latent_stands_in_for_the_strategy_factor():
     ideal, blind = (score(model(), "mig", **SMALL) for model in (planted.Ideal, planted.Chance))
     assert ideal.per_factor["mig"]["strategy"] > 0.3 > blind.per_factor["mig"]["strategy"]
-    assert strategy_task.DISCRETE_NOTE in ideal.notes
+    assert [note.code for note in ideal.notes if "mig" in note.scores].count("discrete_model") == 1
 
 
 def test_continuous_metrics_alone_build_no_records(monkeypatch):
-    monkeypatch.delattr(strategy_task, "as_records")
+    monkeypatch.delattr("pipeline.strategy.answering.as_records")
     assert "mig" in score(stock.Rotated(), "mig").scores
 
 
@@ -139,3 +149,36 @@ def test_em_takes_a_family_whose_traces_show_no_choice():
     forced = FAMILIES["addition"](12, 30)
     model = em.EmPerFamily(restarts=1).fit([(forced, forced.traces["forward"])], np.random.default_rng(0))
     assert model.mixtures["addition"].route(forced) == pytest.approx([0.25] * 4)
+
+
+class Batched(BatchStrategyModel):
+    """Two latents, for the first move and the last."""
+
+    latents, prompts_per_call, calls = 2, 25, 0
+
+    def routers(self, prompts, rng):
+        return np.full((len(prompts), 2), 0.5)
+
+    def posteriors(self, solved, rng):
+        return [np.eye(2)[int("backward" in prompt.problem.check(trace))] for prompt, trace in solved]
+
+    def solutions(self, forced, rng):
+        self.calls += 1
+        return [prompt.problem.traces[("forward", "backward")[latent]] for prompt, latent in forced]
+
+
+def encoder_of(model):
+    return type("Given", (TraceEncoder,), {"fit": lambda self, inputs, rng: model})()
+
+
+def test_a_model_answers_lists_of_prompts():
+    model = Batched()
+    report = score(encoder_of(model), families=["addition"], instances=5)
+    assert (report.labels["level"], report.scores["analogical_consistency"], model.calls) == ("problem", 1, 3)
+
+
+def test_a_list_of_the_wrong_length_is_an_error():
+    model = Batched()
+    model.posteriors = lambda solved, rng: [[1, 0]]
+    with pytest.raises(ValueError, match="returned 1 results for 25 items"):
+        score(encoder_of(model), families=["addition"], instances=5)

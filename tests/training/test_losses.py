@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from pipeline.encoders.vae import BetaTcvae, BetaVae, DipVae, FactorVae, Vae
+from pipeline import ViewPairs
+from pipeline.encoders.vae import AdaGvae, BetaTcvae, BetaVae, DipVae, FactorVae, Vae
 from pipeline.training import losses
+from pipeline.training.layout import Layout
 from pipeline.training.losses import Posterior
 
 pytestmark = pytest.mark.slow
@@ -44,7 +46,7 @@ def test_the_reconstruction_error_is_the_negative_log_likelihood():
     normal = stats.norm.logpdf(rows, rows, 0.3) - stats.norm.logpdf(rows, decoded, 0.3)
     bernoulli = -stats.bernoulli.logpmf(rows, special.expit(decoded))
     for encoder, expected in [(Vae(noise=0.3), normal), (Vae(likelihood="bernoulli"), bernoulli)]:
-        error = encoder.reconstruction_error(torch.tensor(decoded), torch.tensor(rows))
+        error = encoder.reconstruction_error(torch.tensor(decoded), torch.tensor(rows), Layout.of((8,), None))
         assert error.item() == pytest.approx(expected.sum(axis=1).mean())
 
 
@@ -106,3 +108,41 @@ def test_info_nce_is_the_surprise_of_picking_the_own_view(norm):
     odds = [[math.exp(-(np.linalg.norm(a - b, norm) ** norm)) for b in second] for a in first]
     expected = np.mean([-math.log(row[own] / sum(row)) for own, row in enumerate(odds)])
     assert losses.info_nce(torch.tensor(first), torch.tensor(second), norm).item() == pytest.approx(expected)
+
+
+def test_the_unstratified_total_correlation_weights_the_batchs_posteriors_alike():
+    q = arbitrary()
+    densities = stats.norm.pdf(q.sample.numpy()[:, None], q.mean.numpy(), np.exp(q.logvar.numpy() / 2))
+    expected = np.log(densities.prod(2).mean(1)) - np.log(densities.mean(1)).sum(1)
+    assert losses.total_correlation(q, stratified=False).item() == pytest.approx(expected.mean())
+
+
+def test_the_loss_of_ada_gvae_is_the_papers_computed_pair_by_pair():
+    generator = np.random.default_rng(0)
+    views = generator.integers(2, size=(2, 9, 5)).astype(float)
+    encoder = AdaGvae(beta=3, latents=4, batch_size=9, likelihood="bernoulli")
+    parts, objective = encoder.prepare(ViewPairs((5,), lambda count, rng: tuple(views)), generator)
+    torch.nn.init.normal_(parts["encoder"][-1].weight)  # so that the two posteriors differ clearly
+    torch.manual_seed(1)
+    loss = objective(1)["loss"].item()
+    torch.manual_seed(1)
+    noise, normal = torch.randn(18, 4).reshape(2, 9, 4), torch.distributions.Normal
+
+    terms, shared_counts = [], set()
+    for pair in range(9):
+        images = torch.tensor(views[:, pair], dtype=torch.float32)
+        outputs = parts["encoder"](images).detach()
+        means, variances = outputs[:, :4].clone(), outputs[:, 4:].exp()
+        kl = torch.distributions.kl_divergence(
+            *(normal(means[view], variances[view].sqrt()) for view in (0, 1))
+        )
+        shared = [latent for latent in range(4) if kl[latent] < (kl.min() + kl.max()) / 2]
+        shared_counts.add(len(shared))
+        for latent in shared:
+            means[:, latent], variances[:, latent] = means[:, latent].mean(), variances[:, latent].mean()
+        logits = parts["decoder"](means + variances.sqrt() * noise[:, pair])
+        error = -torch.distributions.Bernoulli(logits=logits).log_prob(images).sum(1)
+        to_prior = torch.distributions.kl_divergence(normal(means, variances.sqrt()), normal(0.0, 1.0)).sum(1)
+        terms += (error + 3 * to_prior).tolist()
+    assert len(shared_counts) > 1
+    assert loss == pytest.approx(np.mean(terms), rel=1e-5)

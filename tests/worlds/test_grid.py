@@ -5,6 +5,7 @@ from sklearn.metrics import mutual_info_score
 from pipeline.core import InputError, Kind
 from pipeline.encoders.stock import Disentangled
 from pipeline.worlds.grid import Grid
+from tests.stages import represented
 
 SIZES = {
     "dsprites": [3, 6, 40, 32, 32],
@@ -17,7 +18,7 @@ SIZES = {
 
 @pytest.mark.parametrize("preset", SIZES)
 def test_presets_are_discrete_on_the_unit_interval(preset):
-    factors = Grid(preset).represent(Disentangled(), 3000, 0).factors
+    factors = represented(Grid(preset), Disentangled(), 3000, 0).factors
     for column, size in zip(factors.values.T, SIZES[preset], strict=True):
         np.testing.assert_allclose(np.unique(column), np.linspace(0, 1, size))
     assert set(factors.kinds) == {Kind.DISCRETE}
@@ -48,3 +49,8 @@ def test_correlation_lowers_mig_but_not_the_published_dmig(cli):
     scores = {row["score"]: float(row["value"]) for row in cli.rows("grid")}
     assert scores["dmig_published"] == pytest.approx(1)
     assert scores["mig"] < 0.8
+
+
+def test_classes_are_named_by_their_levels():
+    factors = represented(Grid(sizes=[4, 3]), Disentangled(), 200, 0).factors
+    assert factors.class_names(0) == ["0", "1", "2", "3"]

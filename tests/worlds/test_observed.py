@@ -9,6 +9,7 @@ from pipeline.core import InputError, Kind
 from pipeline.encoders.learned import Pca
 from pipeline.worlds.nonlinear import Nonlinear
 from pipeline.worlds.sprites import Sprites
+from tests.stages import represented
 
 
 def rng():
@@ -66,10 +67,10 @@ def test_an_observation_does_not_depend_on_its_batch(world):
 @pytest.mark.parametrize("independent", [False, True])
 def test_only_training_is_correlated_when_the_scored_rows_are_independent(rows, independent):
     encoder = Watcher(rows)
-    data = Sprites(sigma=0.1, score_independent=independent).represent(encoder, 800, seed=0)
+    data = represented(Sprites(sigma=0.1, score_independent=independent), encoder, 800, seed=0)
     assert len(encoder.seen) == (rows or 800)
     assert np.corrcoef(centres(encoder.seen).T)[0, 1] > 0.9
-    assert np.corrcoef(data.latents.T)[0, 1] == pytest.approx(0 if independent else 0.94, abs=0.1)
+    assert np.corrcoef(data.code.dense.T)[0, 1] == pytest.approx(0 if independent else 0.94, abs=0.1)
 
 
 def test_a_pair_is_named_or_numbered():
@@ -81,8 +82,8 @@ def test_a_pair_is_named_or_numbered():
 
 def test_an_intervention_on_many_images_is_encoded_as_the_scored_rows_were(monkeypatch):
     monkeypatch.setattr("pipeline.core.arrays.BLOCK_VALUES", 30 * 256)
-    data = Sprites().represent(Pca(3), 200, seed=0)
-    np.testing.assert_allclose(data.simulator.encode(data.factors.values, rng()), data.latents, atol=1e-9)
+    data = represented(Sprites(), Pca(3), 200, seed=0)
+    np.testing.assert_allclose(data.simulator.encode(data.factors.values, rng()), data.code.dense, atol=1e-9)
 
 
 @pytest.mark.parametrize(("layers", "linear"), [(1, True), (3, False)])

@@ -5,10 +5,3 @@ backend: loky  # or sequential, which runs cells in this process, where a debugg
 verbose: 0
 batch_size: auto
 pre_dispatch: 2*n_jobs
-# Options of Hydra's joblib launcher that cells have no use for
-prefer: null
-require: null
-timeout: null
-temp_folder: null
-max_nbytes: null
-mmap_mode: null

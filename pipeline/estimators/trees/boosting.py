@@ -48,7 +48,7 @@ class Tree(NamedTuple):
 
 
 def boosting(train: Array, labels: Array, query: Array, seed: int, threads: int) -> tuple[Array, Array]:
-    """Each latent's total gain, and the predicted class of each query row."""
+    """Return each latent's total gain, and for each query row, numbers in proportion to its classes' odds."""
     runs, rng, sizes = sorted_runs(train), np.random.default_rng(seed), np.bincount(labels)
     classes, rows = len(sizes), len(train)
     prior = np.log(sizes / rows)[:, None]
@@ -71,7 +71,7 @@ def boosting(train: Array, labels: Array, query: Array, seed: int, threads: int)
         residuals[labels, np.arange(rows)] += 1
         rng.random(out=luck)
         thread_map(advance, range(len(trees)), len(trees))
-    return credit.sum(axis=0), query_logits.argmax(axis=0)
+    return credit.sum(axis=0), np.exp(query_logits - query_logits.max(axis=0)).T
 
 
 def _empty_tree(runs: Runs, queries: int) -> Tree:
@@ -127,7 +127,7 @@ def _boost(
 
 @routine
 def _best_latent(runs: Runs, tree: Tree, node: Node, residual: Array, luck: float, credit: Array) -> int:
-    """The latent to split the node on, or -1. Its cut is left in `tree.cuts`."""
+    """Return the latent to split the node on, or -1. Its cut is left in `tree.cuts`."""
     if node.size < 2:
         return -1
     best = cuts_between_runs(runs, tree.tallies[node.number], node, tree.gains, tree.cuts)

@@ -39,7 +39,7 @@ class Problem(NamedTuple):
 class Scratch(NamedTuple):
     sample: Sample
     scan: Scan
-    found: Candidates
+    candidates: Candidates
     entries: Array  # (2, (latents + 1) * rows): a node reads one half, and writes its children to the other
     goes_left: Array  # by row
     visitors: Array  # (2, query rows): their numbers, of which each node has a stretch too
@@ -49,7 +49,10 @@ class Scratch(NamedTuple):
 def forest(
     train: Array, target: Array, query: Array, trees: int, depths: Sequence[int], seed: int, threads: int
 ) -> tuple[Array, Array]:
-    """Importances (depths, latents) and outputs (depths, query rows, classes or 1); integers are classes."""
+    """Return (depths, latents) importances and (depths, query rows, classes or 1) outputs.
+
+    A target of integers holds classes.
+    """
     rows, latents = train.shape
     columns = int(target.max()) + 1 if target.dtype.kind == "i" else 1
     problem = Problem(sorted_entries(train.T).ravel(), np.ascontiguousarray(query.T), np.array(depths))
@@ -121,7 +124,7 @@ def _bootstrap(draws: Array, entries: Array, scratch: Scratch) -> int:
 def _grow(problem: Problem, drawn: int, luck: Array, scratch: Scratch, credit: Array, outputs: Array) -> None:
     """Grows one tree. For each depth limit, adds its predictions and its gains since the limit before."""
     _, query, limits = problem
-    sample, scan, found, halves, goes_left, visitors, waiting = scratch
+    sample, scan, candidates, halves, goes_left, visitors, waiting = scratch
     latents = len(query)
     room = latents + 1  # a node has a spare entry for each row, since a split writes one past its end
     height, splits = _push(waiting, 0, (0, drawn, 0, query.shape[1], 0, 0)), 0
@@ -136,12 +139,12 @@ def _grow(problem: Problem, drawn: int, luck: Array, scratch: Scratch, credit: A
             continue
         chosen, next_limit = -1, limit + (depth == limits[uint64(limit)])
         if next_limit < len(limits):
-            count, share = search_node(entries, size, sample, scan, found), credit[uint64(next_limit)]
-            chosen = choose_split(found.latents, found.gains, count, luck[uint64(splits)], share)
+            count, share = search_node(entries, size, sample, scan, candidates), credit[uint64(next_limit)]
+            chosen = choose_split(candidates.latents, candidates.gains, count, luck[uint64(splits)], share)
         for reached in range(limit, len(limits) if chosen < 0 else next_limit):
             _predict(arrived, scan.sums, sum_node(entries, size, sample, scan.sums), outputs[uint64(reached)])
         if chosen >= 0:
-            latent, cut = found.latents[uint64(chosen)], found.cuts[uint64(chosen)]
+            latent, cut = candidates.latents[uint64(chosen)], candidates.cuts[uint64(chosen)]
             ordered, children = entries[uint64(latent * size) :], halves[below][uint64(start * room) :]
             if size == 2:  # a leaf of one row is read from its first entry alone
                 children[0], children[uint64(room)] = ordered[0], ordered[1]

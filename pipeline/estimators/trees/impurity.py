@@ -51,7 +51,7 @@ def empty_search(latents: int, rows: int, columns: int) -> tuple[Scan, Candidate
 
 @routine
 def is_pure(entries: Array, size: int, rows: Array) -> bool:
-    """Whether the node's rows share one target."""
+    """Return whether the node's rows share one target."""
     index, target = size - 1, rows[row_of(entries[0])]["target"]
     while index and rows[row_of(entries[uint64(index)])]["target"] == target:
         index -= 1
@@ -73,11 +73,11 @@ def sum_node(entries: Array, size: int, sample: Sample, sums: Array) -> float:
 
 
 @routine
-def search_node(entries: Array, size: int, sample: Sample, scan: Scan, found: Candidates) -> int:
+def search_node(entries: Array, size: int, sample: Sample, scan: Scan, candidates: Candidates) -> int:
     """Fills in the candidates and counts them. `entries` begin with the node's, and go on past them."""
     if size == 2 and not sample.classify:
-        return _search_pair(entries, sample, found)
-    latents, best, first, kept = len(found.latents), 0.0, 0, 0
+        return _search_pair(entries, sample, candidates)
+    latents, best, first, kept = len(candidates.latents), 0.0, 0, 0
     step = latents if size * latents <= ENTRIES_AT_ONCE else max(1, ENTRIES_AT_ONCE // size)
     total = sum_node(entries, size, sample, scan.sums) if sample.classify else 0.0
     while first < latents:
@@ -88,22 +88,22 @@ def search_node(entries: Array, size: int, sample: Sample, scan: Scan, found: Ca
             largest = _variance_gains(part, count, size, sample, scan)
         best = max(best, largest)
         if largest >= best * (1 - TIE):
-            kept = _keep_best(scan.gains, count, size, first, best * (1 - TIE), found, kept)
+            kept = _keep_best(scan.gains, count, size, first, best * (1 - TIE), candidates, kept)
         first += step
     return kept
 
 
 @routine
-def _search_pair(entries: Array, sample: Sample, found: Candidates) -> int:
-    """A third of all nodes have two rows, and every latent that tells them apart gains the same."""
+def _search_pair(entries: Array, sample: Sample, candidates: Candidates) -> int:
+    """Search a node of two rows, as a third of all are. Every latent that tells them apart ties."""
     one, other, kept = row_of(entries[0]), row_of(entries[1]), 0
     total, summed = (
         sample.rows[one]["weight"] + sample.rows[other]["weight"],
         sample.rows[one]["weighted"] + sample.rows[other]["weighted"],
     )
     gain = _variance_gain(sample.rows[one]["weight"], sample.rows[one]["weighted"], total, summed)
-    for latent in range(len(found.latents)):
-        found.latents[uint64(kept)], found.gains[latent], found.cuts[latent] = latent, gain, 1
+    for latent in range(len(candidates.latents)):
+        candidates.latents[uint64(kept)], candidates.gains[latent], candidates.cuts[latent] = latent, gain, 1
         kept += not same_value(entries[2 * latent], entries[2 * latent + 1])
     return kept
 
@@ -138,7 +138,7 @@ def _variance_gains(entries: Array, count: int, size: int, sample: Sample, scan:
 
 @routine
 def _gini_gains(entries: Array, count: int, size: int, sample: Sample, total: float, scan: Scan) -> float:
-    """The same for Gini impurity. Each side's sum of squared class weights is kept up to date row by row."""
+    """Fill in the fall in Gini impurity, and return the largest. Sums are updated row by row."""
     sums, left_sums, _, gains = scan
     squares, largest, start = 0.0, -1.0, 0
     for weight in sums:
@@ -167,13 +167,13 @@ def _can_cut(entries: Array, index: int, left: float, total: float) -> bool:
 
 @routine
 def _bits(gain: float) -> np.int64:
-    """An integer that orders gains as they are. Unlike a maximum of floats, one of integers vectorises."""
+    """Return an integer that orders like the gain. A maximum of integers vectorises, unlike floats'."""
     return np.float64(gain).view(np.int64)
 
 
 @routine
 def _keep_best(
-    gains: Array, count: int, size: int, first_latent: int, least: float, found: Candidates, kept: int
+    gains: Array, count: int, size: int, first_latent: int, least: float, candidates: Candidates, kept: int
 ) -> int:
     """Adds the first best cut of each latent that gains at least `least`, and counts all the candidates."""
     low, high = count, 0
@@ -186,7 +186,7 @@ def _keep_best(
         if gains[index] >= least and gains[index] > best:
             kept += best < 0
             last, best = uint64(kept - 1), gains[index]
-            found.latents[last], found.gains[last], found.cuts[last] = latent, best, cut
+            candidates.latents[last], candidates.gains[last], candidates.cuts[last] = latent, best, cut
         if cut == size:
             latent, cut, best = latent + 1, 0, -1.0
     return kept

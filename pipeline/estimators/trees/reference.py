@@ -15,7 +15,10 @@ from pipeline.estimators.trees import LEARNING_RATE, STAGE_DEPTH, STAGES
 def forest(
     train: Array, target: Array, query: Array, trees: int, depths: Sequence[int], seed: int, threads: int
 ) -> tuple[Array, Array]:
-    """Importances (depths, latents) and outputs (depths, query rows, classes or 1); integers are classes."""
+    """Return (depths, latents) importances and (depths, query rows, classes or 1) outputs.
+
+    A target of integers holds classes.
+    """
     classify = target.dtype.kind == "i"
     kind = RandomForestClassifier if classify else RandomForestRegressor
     gains, outputs = [], []
@@ -27,9 +30,9 @@ def forest(
 
 
 def boosting(train: Array, labels: Array, query: Array, seed: int, threads: int) -> tuple[Array, Array]:
-    """Each latent's importance, and the predicted class of each query row."""
+    """Return each latent's importance, and the (query rows, classes) probabilities."""
     model = GradientBoostingClassifier(
         n_estimators=STAGES, max_depth=STAGE_DEPTH, learning_rate=LEARNING_RATE, random_state=seed
     ).fit(train, labels)
     with np.errstate(invalid="ignore"):  # splits that all gain nothing give 0 / 0
-        return np.nan_to_num(model.feature_importances_), model.predict(query)
+        return np.nan_to_num(model.feature_importances_), model.predict_proba(query)

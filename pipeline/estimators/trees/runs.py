@@ -38,7 +38,7 @@ class Node(NamedTuple):
 
 
 def sorted_runs(train: Array) -> Runs:
-    """About sqrt(rows) runs a latent, shorter at the ends, where bounds are loosest. Ties share a run."""
+    """Cut each latent into about sqrt(rows) runs, shorter at the ends, where bounds are loosest."""
     values = np.ascontiguousarray(train.T)
     order = sorted_entries(values).astype(np.uint32)
     rows = len(train)
@@ -81,7 +81,7 @@ def tally(runs: Runs, rows: Array, count: int, residual: Array, tallies: Array) 
 
 @routine
 def node_in(runs: Runs, tallies: Array, number: int, node_of: Array) -> Node:
-    """The node that has these tallies."""
+    """Return the node that has these tallies."""
     size = total = 0.0
     for run in range(runs.first[1]):
         negative, positive, count = _tally_of(tallies, run)
@@ -90,11 +90,11 @@ def node_in(runs: Runs, tallies: Array, number: int, node_of: Array) -> Node:
 
 
 @routine
-def rows_in(rows: Array, node_of: Array, number: int, found: Array) -> int:
-    """Copies to `found` those of the rows that are in the node, and counts them."""
+def rows_in(rows: Array, node_of: Array, number: int, members: Array) -> int:
+    """Copies to `members` those of the rows that are in the node, and counts them."""
     count = 0
     for index in range(len(rows)):
-        found[uint64(count)] = row = rows[index]
+        members[uint64(count)] = row = rows[index]
         count += node_of[row] == number
     return count
 
@@ -149,7 +149,7 @@ def cuts_inside_runs(
 
 @routine
 def threshold_at(runs: Runs, latent: int, cut: int, node: Node) -> float:
-    """Halfway between the node's values on either side of the cut."""
+    """Return the point halfway between the node's values on either side of the cut."""
     order, value = runs.order[latent], runs.values[latent]
     below, above = cut - 1, cut
     while node.node_of[order[below]] != node.number:
@@ -161,7 +161,7 @@ def threshold_at(runs: Runs, latent: int, cut: int, node: Node) -> float:
 
 @routine
 def _gain(left: float, excess: float, node: Node) -> float:
-    """The fall in squared error when `left` rows, which together exceed the mean by `excess`, go left."""
+    """Return the fall in squared error when `left` rows, which in sum top the mean by `excess`, go left."""
     return excess * excess * node.size / (left * (node.size - left))
 
 

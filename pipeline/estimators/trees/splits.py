@@ -21,7 +21,7 @@ def sorted_entries(values: Array) -> Array:
 
 @routine
 def row_of(entry: int) -> np.uint64:
-    """It is unsigned, which spares the kernels a test for negative indices."""
+    """Return the entry's row number, unsigned, which spares the kernels a test for negative indices."""
     return uint64(entry & 0xFFFFFFFF)
 
 
@@ -38,7 +38,7 @@ def same_value(entry: int, other: int) -> bool:
 
 @routine
 def choose_split(latents: Array, gains: Array, count: int, luck: float, credit: Array) -> int:
-    """Which of `count` splits gains most, or -1 if all gains are negative. `luck`, in [0, 1), decides a tie.
+    """Return which of `count` splits gains most; -1 if all lose. `luck`, in [0, 1), decides a tie.
 
     The latents of tied splits share the gain in `credit` equally, as they do on average in scikit-learn,
     which visits them in a random order.

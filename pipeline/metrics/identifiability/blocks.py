@@ -1,27 +1,36 @@
 """Block identifiability: whether each group of latents holds one group of factors, and no other."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from pipeline.core import Context, Kind, NotApplicable, Result, Score, Table, metric
+from pipeline.core import Context, NotApplicable, Note, Result, Score, Table, metric
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE, Options
 from pipeline.core.seeds import integer_seed
+from pipeline.core.splits import numbered_by_appearance
 from pipeline.core.threads import thread_map
-from pipeline.estimators.kernel_ridge import ridge_predictions
+from pipeline.estimators.classes import classified
+from pipeline.estimators.held_out import inner_folds, thinned
+from pipeline.estimators.kernel_ridge import kernel_ridge
 from pipeline.estimators.matching import best_matching
+from pipeline.estimators.predictors import CLASSIC_PREDICTORS, Classes
 from pipeline.estimators.scaling import standardised
+from pipeline.estimators.strays import without_strays
+from pipeline.estimators.tuned_logistic import class_weights
 from pipeline.metrics.identifiability.groups import Groups, group_columns
 
 MOST_TRAINING_ROWS = 4000
 MOST_HELD_OUT_ROWS = 10_000
-UNGROUPED_NOTE = (
+UNGROUPED_NOTE = Note(
+    "ungrouped_latents",
     "Without latent_groups, all latents are one block, so block_r2 is that of the best factor group "
-    "and block_leakage that of the second best."
+    "and block_leakage that of the second best.",
 )
 
 
 def _ideal_groups(ctx: Context, options: Options) -> Options:
-    """In the ideal code, each group of factors is its own group of latents."""
+    """Return the options for the ideal code, in which each group of factors is a group of latents."""
     if options["latent_groups"] is None:
         return options
     groups = {
@@ -50,39 +59,54 @@ def _ideal_groups(ctx: Context, options: Options) -> Options:
     fitted=True,
     invariant_to=(*AFFINE, "padding"),
     for_ideal=_ideal_groups,
+    fails={"wide_noise": ["block_leakage"]},
+    classic={"cross_validated": False, **CLASSIC_PREDICTORS},
 )
 def blocks(
-    ctx: Context, *, latent_groups: Groups | None = None, factor_groups: Groups | None = None
+    ctx: Context,
+    *,
+    latent_groups: Groups | None = None,
+    factor_groups: Groups | None = None,
+    cross_validated: bool = True,
+    balanced: bool = True,
+    class_numbers: bool = True,
+    clip_strays: bool = True,
 ) -> Result:
     """R²[g, h] is the held-out R² of kernel ridge regression from latent group g, averaged over factor
-    group h. A categorical factor takes accuracy, rescaled so that its commonest class gives 0.
+    group h. A factor of classes takes balanced accuracy, rescaled so that a constant guess gives 0.
 
-    Groups pair by name, then by the best matching. `block_r2` is the mean over pairs, and
-    `block_leakage` the mean over latent groups of the largest other entry, floored at 0.
+    Groups pair by name, then by the best matching. `block_r2` is the mean over pairs, and `block_leakage`
+    the mean over latent groups of the largest other entry, floored at 0. Folds of the training rows choose
+    the penalties, the pairs and the largest entries. Without `cross_validated`, the penalties are chosen by
+    leaving out single rows, and the rest on the held-out rows.
     """
+    ctx = without_strays(ctx) if clip_strays else ctx
     sources = _latent_groups(ctx, latent_groups)
     targets = {name: members for name, members in _factor_groups(ctx, factor_groups).items() if members}
     if not targets:
         raise NotApplicable("every factor in factor_groups is constant")
     factors = sorted(factor for members in targets.values() for factor in members)
-    quality = np.full((len(sources), len(ctx.factors.names)), np.nan)
-    quality[:, factors] = thread_map(lambda own: _quality(ctx, own, factors), sources.values(), ctx.threads)
-    matrix = np.column_stack([quality[:, members].mean(axis=1) for members in targets.values()])
+    quality_of = _quality_function(ctx, factors, Classes(balanced, class_numbers), cross_validated)
+    quality = np.full((len(sources), len(ctx.factors.names), 2), np.nan)
+    quality[:, factors] = thread_map(quality_of, sources.values(), ctx.threads)
+    matrix, validated = np.array([quality[:, members].mean(axis=1) for members in targets.values()]).T
+    choosing = validated if cross_validated else matrix
 
-    paired = _pairs(matrix, [*sources], [*targets])
+    paired = _pairs(choosing, [*sources], [*targets])
     terms = np.full(len(ctx.factors.names), np.nan)
     for source, target in np.argwhere(paired):
         members = [*targets.values()][target]
-        terms[members] = quality[source, members]
+        terms[members] = quality[source, members, 0]
     scores, skipped = {"block_r2": matrix[paired].mean()}, {}
-    if len(others := np.where(paired, 0, matrix)[~paired.all(axis=1)]):
-        scores["block_leakage"] = others.max(axis=1).clip(0).mean()
+    if (leaky := ~paired.all(axis=1)).any():
+        largest = np.where(paired, -np.inf, choosing)[leaky].argmax(axis=1)
+        scores["block_leakage"] = matrix[leaky, largest].clip(0).mean()
     else:
         skipped["block_leakage"] = "needs a second group of factors"
 
     notes = [UNGROUPED_NOTE] if latent_groups is None else []
     notes += [
-        f"block_r2 leaves out the factor group '{name}', which has no latent group of its own."
+        Note("unpaired_block", f"block_r2 leaves out the factor group '{name}', which has no latent group.")
         for name, pairs in zip(targets, paired.T, strict=True)
         if latent_groups and not pairs.any()
     ]
@@ -97,7 +121,7 @@ def blocks(
 
 
 def _latent_groups(ctx: Context, groups: Groups | None) -> dict[str, list[int]]:
-    names = ctx.data.latent_names
+    names = ctx.code.names
     if groups is None:
         return {"all latents": list(range(len(names)))}
     return group_columns(groups, ctx.code.given_names or names, names, "latent")
@@ -120,30 +144,55 @@ def _pairs(matrix: Array, sources: list[str], targets: list[str]) -> Array:
     return paired
 
 
-def _quality(ctx: Context, latents: list[int], factors: list[int]) -> list[float]:
-    """For each of the factors, its held-out R² or rescaled accuracy from these latents."""
-    known = len(train := ctx.split[0][:MOST_TRAINING_ROWS])
-    rows = np.r_[train, ctx.split[1][:MOST_HELD_OUT_ROWS]]
-    targets = [_target_columns(ctx, factor, rows, known) for factor in factors]
-    inputs = ctx.code.select(np.array(latents, dtype=np.intp)).dense[rows]
-    guesses = ridge_predictions(inputs, np.hstack(targets)[:known], integer_seed(ctx.rng("metric", "blocks")))
-    by_factor = np.split(guesses, np.cumsum([target.shape[1] for target in targets])[:-1], axis=1)
-    return [_explained(target[known:], guess) for target, guess in zip(targets, by_factor, strict=True)]
+def _quality_function(
+    ctx: Context, factors: list[int], classes: Classes, cross_validated: bool
+) -> Callable[[list[int]], Array]:
+    """Return a function from some latents to each factor's quality on held-out rows, then on the folds."""
+    train, test = (
+        thinned(ctx, ctx.split[0], MOST_TRAINING_ROWS),
+        thinned(ctx, ctx.split[1], MOST_HELD_OUT_ROWS),
+    )
+    rows, known, unordered = np.r_[train, test], len(train), classified(ctx, classes.class_numbers)
+    targets = [_target_columns(ctx, factor, unordered[factor], rows, known) for factor in factors]
+    folds, seed = (
+        inner_folds(ctx, train) if cross_validated else None,
+        integer_seed(ctx.rng("metric", "blocks")),
+    )
+    ends = np.cumsum([target.shape[1] for target in targets])[:-1]
+
+    def quality(latents: list[int]) -> Array:
+        inputs = ctx.code.select(np.array(latents, dtype=np.intp)).dense[rows]
+        fit = kernel_ridge(inputs, np.hstack(targets)[:known], seed, folds)
+        guesses = np.split(np.vstack([fit.validated, fit.predictions]), ends, axis=1)
+        return np.array(
+            [_explained(*pair, known, classes.balanced) for pair in zip(targets, guesses, strict=True)]
+        )
+
+    return quality
 
 
-def _target_columns(ctx: Context, factor: int, rows: Array, known: int) -> Array:
-    """One standardised column for an ordered factor, and a 0/1 column for each class of a categorical one."""
+def _target_columns(ctx: Context, factor: int, unordered: bool, rows: Array, known: int) -> Array:
+    """Return one standardised column for an ordered factor, or a 0/1 column for each class."""
     values = ctx.factors.values[rows, factor]
     if not np.ptp(values[known:]):
         raise NotApplicable(f"the factor '{ctx.factors.names[factor]}' has one value in all held-out rows")
-    if ctx.factors.kinds[factor] is not Kind.CATEGORICAL:
+    if not unordered:
         return standardised(values)[0][:, None]
-    first_rows = np.sort(np.unique(values, return_index=True)[1])  # an order that ignores the classes' names
-    return (values[:, None] == values[first_rows]).astype(np.float64)
+    labels = numbered_by_appearance(values)  # an order that ignores the classes' names
+    return (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float64)
 
 
-def _explained(truth: Array, guess: Array) -> float:
-    if truth.shape[1] == 1:
-        return 1 - np.mean((truth - guess) ** 2) / truth.var()
-    accuracy, commonest = np.mean(guess.argmax(axis=1) == truth.argmax(axis=1)), truth.mean(axis=0).max()
-    return (accuracy - commonest) / (1 - commonest)
+def _explained(target: Array, guess: Array, known: int, balanced: bool) -> list[float]:
+    """Return R² or rescaled accuracy: on the held-out rows, then on the first `known`, which trained."""
+    sides = slice(known, None), slice(known)
+    if target.shape[1] == 1:
+        return [1 - np.mean((target - guess)[rows] ** 2) / (target[rows].var() or 1) for rows in sides]
+    labels = target.argmax(axis=1)
+    right = (guess / target[:known].sum(axis=0).clip(1) if balanced else guess).argmax(axis=1) == labels
+    return [_rescaled_accuracy(right[rows], labels[rows], balanced) for rows in sides]
+
+
+def _rescaled_accuracy(right: Array, labels: Array, balanced: bool) -> float:
+    weights = class_weights(labels) if balanced else np.ones(len(labels))
+    accuracy, constant = right @ weights / weights.sum(), np.bincount(labels, weights).max() / weights.sum()
+    return (accuracy - constant) / (1 - constant) if np.ptp(labels) else 0.0

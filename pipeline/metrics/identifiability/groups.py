@@ -15,7 +15,7 @@ MOST_CHOICES_SHOWN = 50
 def group_columns(
     groups: Groups, given: Sequence[str], scored: Sequence[str], what: str
 ) -> dict[str, list[int]]:
-    """Each group's members as positions in `scored`. `what` is "latent" or "factor".
+    """Return each group's members as positions in `scored`. `what` is "latent" or "factor".
 
     Members refer to the `given` columns, so dropping a collapsed latent or a constant factor shifts no
     position; it only leaves its group. Raises InputError for an empty group or an unknown or shared member.

@@ -1,28 +1,28 @@
 """The mean correlation coefficient, strong and weak."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
-from pipeline.core import Context, Kind, NotApplicable, Result, Score, Table, metric
+from pipeline.core import Context, Kind, NotApplicable, Note, Result, Score, Table, metric
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE
-from pipeline.estimators.correlation import canonical_variates, correlations
-from pipeline.estimators.matching import best_matching
-from pipeline.estimators.small_sample import FOLDS, row_folds
+from pipeline.estimators.correlation import canonical_variates, correlations, subset_correlations
+from pipeline.estimators.held_out import require_variation
+from pipeline.estimators.matching import best_matching, matched_correlations
+from pipeline.estimators.strays import without_strays
 
 MOST_LATENTS_FOR_WEAK = 1024
-MOST_FROM_NOISE = 0.1
-FEW_ROWS_WARNING = (
-    "Too few rows for so many latents, which lifts the MCC of noise. Use more rows, or protocol=small_sample."
-)
 
 
 @metric(
     scores={
         "mcc_pearson": Score(
             low=-1.0, title="MCC", meaning="Mean correlation of factors and latents, matched one to one."
+        ),
+        "mcc_one_factor": Score(
+            better=None,
+            title="One-factor MCC",
+            meaning="The MCC of mere copies of one factor: 1 / factors, or more if factors are dependent.",
+            invariant_to=["monotone", "linear"],
         ),
         "mcc_spearman": Score(
             low=-1.0,
@@ -39,59 +39,71 @@ FEW_ROWS_WARNING = (
     },
     summary="The mean absolute correlation of factors and latents matched one to one. "
     f"The weak form allows any linear map, and is skipped above {MOST_LATENTS_FOR_WEAK} latents.",
-    blind_spot="Leakage outside the matching goes unseen, so the floor is high, and it rises with more "
-    "latents, fewer rows and correlated factors. With fewer latents than factors, the rest are ignored.",
+    blind_spot="Leakage outside the matching goes unseen, so mixed codes score high.",
     reference="Hyvarinen & Morioka 2016; Khemakhem et al. 2020",
     invariant_to=(*AFFINE, "padding"),
-    read_when={"held_out": {"cross_fitted": [False]}},
+    read_when={"cross_fitted": {"held_out": [False]}},
+    classic={"cross_fitted": False, "count_unmatched": False, "clip_strays": False},
 )
-def mcc(ctx: Context, *, held_out: bool = False, cross_fitted: bool = False) -> Result:
-    """The matching is the one with the largest sum. The weak form is the held-out Pearson MCC of canonical
-    variates. A factor of three or more unordered classes is left out.
+def mcc(
+    ctx: Context,
+    *,
+    cross_fitted: bool = True,
+    held_out: bool = False,
+    count_unmatched: bool = True,
+    clip_strays: bool = True,
+) -> Result:
+    """The matching with the largest sum, and its signs, are chosen on four folds and scored on the fifth, in
+    turn. So noise averages 0, and a score can be negative. A factor without a latent counts 0. The weak form
+    is the held-out Pearson MCC of canonical variates. A categorical factor of three or more classes is left
+    out; whole numbers are taken as ordered.
 
-    `held_out` matches on the training rows and correlates on the rest. `cross_fitted` chooses the matching
-    and signs on four folds and correlates on the fifth, in turn; only then can a score be negative.
+    Without `cross_fitted`, all rows both choose and score. `held_out` matches on the training rows of one
+    split and takes absolute correlations on the rest, as Khemakhem et al. do.
     """
-    ordered = _ordered_factors(ctx)
-    factors, names = ctx.factors.values[:, ordered], np.array(ctx.factors.names)
-    if held_out and not cross_fitted:
-        _require_variation(factors[ctx.split[1]], names[ordered])
-    scores, per_factor, artifacts = {}, {}, {}
-    for kind in ("pearson", "spearman"):
-        correlate = partial(
-            correlations, ctx.code.values, factors, by_rank=kind == "spearman", threads=ctx.threads
+    ordered, names = _ordered_factors(ctx), np.array(ctx.factors.names)
+    cross_fitted, linear = cross_fitted and not held_out, without_strays(ctx) if clip_strays else ctx
+    if held_out or (cross_fitted and ctx.data.test_rows is not None):
+        require_variation(ctx, ctx.split[1], ordered)
+    scores, skipped, per_factor, artifacts = {}, {}, {}, {}
+    for kind, source in (("pearson", linear), ("spearman", ctx)):
+        factors, by_rank, terms = (
+            source.factors.values[:, ordered],
+            kind == "spearman",
+            np.full(len(names), np.nan),
         )
-        matrix = np.abs(correlate(rows=ctx.split[1]) if held_out and not cross_fitted else correlate())
-        terms = np.full(len(names), np.nan)
         if cross_fitted:
-            scores[f"mcc_{kind}"], terms[ordered] = _cross_fitted(ctx, factors, correlate)
+            matrix, matched = _cross_fitted(source, factors, by_rank)
         else:
-            latents, matched = best_matching(np.abs(correlate(rows=ctx.split[0])) if held_out else matrix)
-            terms[np.flatnonzero(ordered)[matched]] = matrix[latents, matched]
-            scores[f"mcc_{kind}"] = float(np.nanmean(terms))
-        per_factor[f"mcc_{kind}"] = terms
-        artifacts[f"{kind}_matrix"] = Table(
-            matrix, ctx.data.latent_names, names[ordered].tolist(), f"Absolute {kind.title()} correlation"
-        )
-    skipped = {}
+            matrix, matched = _plain(source, factors, by_rank, held_out)
+        terms[ordered] = np.nan_to_num(matched) if count_unmatched else matched
+        scores[f"mcc_{kind}"], per_factor[f"mcc_{kind}"] = float(np.nanmean(terms)), terms
+        title = f"Absolute {kind.title()} correlation"
+        artifacts[f"{kind}_matrix"] = Table(matrix, ctx.code.names, names[ordered].tolist(), title)
+    factors = linear.factors.values[:, ordered]
+    scores["mcc_one_factor"] = np.abs(correlations(factors, factors)).mean(axis=1).max()
     try:
-        scores["mcc_weak"] = _weak(ctx, factors, names[ordered], cross_fitted)
+        scores["mcc_weak"] = _weak(linear, ordered, cross_fitted, count_unmatched)
     except NotApplicable as reason:
         skipped["mcc_weak"] = str(reason)
-    unordered = ", ".join(f"'{name}'" for name in names[~ordered])
-    notes = [f"MCC leaves out {unordered}, whose classes have no order."] if unordered else []
-    rows, width = ctx.code.shape
-    if width < factors.shape[1]:
-        notes.append("There are fewer latents than factors, and MCC ignores the unmatched factors.")
-    from_noise = np.sqrt(2 * np.log(width) / rows)  # about the largest of so many chance correlations
-    warnings = [FEW_ROWS_WARNING] if from_noise > MOST_FROM_NOISE and not cross_fitted else []
+    notes = []
+    if unordered := ", ".join(f"'{name}'" for name in names[~ordered]):
+        notes.append(Note("unordered_factor", f"MCC leaves out {unordered}, whose classes have no order."))
+    if ctx.code.shape[1] < ordered.sum() and not count_unmatched:
+        notes.append(Note("unmatched_factor", "MCC leaves out the factors that have no latent to match."))
+    noise_scales = dict.fromkeys(scores, ctx.splitter.units**-0.5) if cross_fitted else {}
     return Result(
-        scores, skipped=skipped, per_factor=per_factor, artifacts=artifacts, notes=notes, warnings=warnings
+        scores,
+        skipped=skipped,
+        per_factor=per_factor,
+        artifacts=artifacts,
+        notes=notes,
+        noise_scales=noise_scales,
     )
 
 
 def _ordered_factors(ctx: Context) -> Array:
-    """Marks the factors whose correlations do not depend on how their classes are named."""
+    """Return a flag for each factor whose correlations do not depend on how its classes are named."""
     described = zip(ctx.factors.values.T, ctx.factors.kinds, strict=True)
     ordered = [kind is not Kind.CATEGORICAL or len(np.unique(values)) == 2 for values, kind in described]
     if not any(ordered):
@@ -99,51 +111,55 @@ def _ordered_factors(ctx: Context) -> Array:
     return np.array(ordered)
 
 
-def _require_variation(held_out: Array, names: Array) -> None:
-    if (constant := np.ptp(held_out, axis=0) == 0).any():
-        raise NotApplicable(f"the factor '{names[constant.argmax()]}' has one value in all held-out rows")
+def _cross_fitted(ctx: Context, factors: Array, by_rank: bool) -> tuple[Array, Array]:
+    """Return the absolute correlations on all rows, and each factor's term; NaN if it is unmatched."""
+    subsets = [np.arange(len(factors)), *(train for train, _ in ctx.folds)]
+    matrices = subset_correlations(ctx.code.values, factors, subsets, by_rank=by_rank, threads=ctx.threads)
+    return np.abs(matrices[0]), matched_correlations(ctx.code, factors, ctx.folds, matrices[1:], by_rank)
 
 
-def _fold_splits(ctx: Context) -> list[tuple[Array, Array]]:
-    folds = row_folds(ctx)
-    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(FOLDS)]
+def _plain(ctx: Context, factors: Array, by_rank: bool, held_out: bool) -> tuple[Array, Array]:
+    """Like `_cross_fitted`, with one matching and no signs."""
+
+    def absolute(rows: Array | slice) -> Array:
+        return np.abs(correlations(ctx.code.values, factors, by_rank=by_rank, rows=rows, threads=ctx.threads))
+
+    matrix, terms = absolute(ctx.split[1] if held_out else slice(None)), np.full(factors.shape[1], np.nan)
+    latents, matched = best_matching(absolute(ctx.split[0]) if held_out else matrix)
+    terms[matched] = matrix[latents, matched]
+    return matrix, terms
 
 
-def _cross_fitted(ctx: Context, factors: Array, correlate: Callable[..., Array]) -> tuple[float, Array]:
-    """The score, and each factor's mean signed correlation in the folds where it is matched and varies."""
-    sums, defined, matches = np.zeros((3, factors.shape[1]))
-    for train, test in _fold_splits(ctx):
-        chosen = correlate(rows=train)
-        latents, matched = best_matching(np.abs(chosen))
-        sums[matched] += (np.sign(chosen) * correlate(rows=test))[latents, matched]
-        defined[matched] += np.ptp(factors[np.ix_(test, matched)], axis=0) > 0
-        matches[matched] += 1
-    if not (scored := defined > 0).any():
-        raise NotApplicable("no matched factor varies within a fold")
-    terms = sums / np.where(scored, defined, np.nan)
-    return float(np.average(terms[scored], weights=matches[scored])), terms
-
-
-def _weak(ctx: Context, factors: Array, names: Array, cross_fitted: bool) -> float:
-    width = ctx.code.shape[1]
+def _weak(ctx: Context, ordered: Array, cross_fitted: bool, count_unmatched: bool) -> float:
+    width, factors = ctx.code.shape[1], ctx.factors.values[:, ordered]
     if width > MOST_LATENTS_FOR_WEAK:
         raise NotApplicable(f"is quadratic in width, so is skipped above {MOST_LATENTS_FOR_WEAK} latents")
-    means = []
-    for train, test in _fold_splits(ctx) if cross_fitted else [ctx.split]:
-        if len(train) <= width + factors.shape[1]:
-            raise NotApplicable("needs more training rows than there are latents and factors together")
-        _require_variation(factors[test], names)
-        of_latents, of_factors = canonical_variates(ctx.stored_latents, factors, train, test)
-        if not of_factors.size:
-            raise NotApplicable("every factor is constant on the training rows")
-        # Constant or repeated latents span fewer directions, and each one missing counts as 0.
-        means.append(_variate_sum(of_latents, of_factors, cross_fitted) / of_factors.shape[1])
-    return float(np.mean(means))
-
-
-def _variate_sum(of_latents: Array, of_factors: Array, as_trained: bool) -> float:
-    """The sum of the pairs' correlations: with the training rows' pairs and signs, or with the best ones."""
+    splits = ctx.folds if cross_fitted else [ctx.split]
+    if min(len(train) for train, _ in splits) <= width + factors.shape[1]:
+        raise NotApplicable("needs more training rows than there are latents and factors together")
+    require_variation(ctx, np.concatenate([test for _, test in splits]), ordered)
+    latents = ctx.stored_latents
+    if count_unmatched and width < factors.shape[1]:
+        latents = np.pad(latents, [(0, 0), (0, factors.shape[1] - width)])
+    variates = [canonical_variates(latents, factors, train, test) for train, test in splits]
+    of_latents, of_factors = (_stacked(side) for side in zip(*variates, strict=True))
+    if not of_factors.size:
+        raise NotApplicable("every factor is constant on the training rows")
     if not of_latents.size:
         return 0.0
-    matrix = correlations(of_latents, of_factors)
-    return matrix.trace() if as_trained else np.abs(matrix)[best_matching(np.abs(matrix))].sum()
+    if len(splits) > 1:  # a pair's sign is arbitrary in each fold, so the folds must keep their own centres
+        total = (_unit_length(of_latents).T @ _unit_length(of_factors)).trace()
+    else:
+        matrix = correlations(of_latents, of_factors)
+        total = matrix.trace() if cross_fitted else np.abs(matrix)[best_matching(np.abs(matrix))].sum()
+    return total / of_factors.shape[1]  # constant or repeated latents span fewer directions, which count 0
+
+
+def _unit_length(variates: Array) -> Array:
+    return variates / np.linalg.norm(variates, axis=0).clip(np.finfo(float).tiny)
+
+
+def _stacked(variates: tuple[Array, ...]) -> Array:
+    """Return the folds' rows in one array, with 0 for a direction that a fold lacks."""
+    width = max(fold.shape[1] for fold in variates)
+    return np.vstack([np.pad(fold, [(0, 0), (0, width - fold.shape[1])]) for fold in variates])

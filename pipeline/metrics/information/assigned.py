@@ -10,9 +10,10 @@ from pydantic_core import PydanticCustomError
 from pipeline.core import Context, InputError, NotApplicable, Result, Table
 from pipeline.core.arrays import Array
 from pipeline.core.metric import Options
-from pipeline.estimators.counting import ROUNDING
+from pipeline.estimators.counting import ROUNDING, without_rounding
+from pipeline.estimators.information import Estimator, Information, between_factors
 from pipeline.estimators.matching import best_matching
-from pipeline.metrics.information.gaps import GapEstimator, mean_over_factors
+from pipeline.metrics.information.gaps import factor_result
 
 
 def _distinct(latents: list[int]) -> list[int]:
@@ -43,23 +44,35 @@ def assigned_latents(ctx: Context, assignment: Assignment, information: Array) -
     return np.array(assignment)
 
 
-def rival_gaps(own: Array, rivals: Array, entropies: Array, ctx: Context) -> Array:
-    """Per factor (column): its own information minus the strongest rival's, over that rival's entropy.
+def conditional_entropies(ctx: Context, bins: int, estimator: Estimator) -> Array:
+    """Return H(factor j | factor l) at [l, j]."""
+    between = between_factors(ctx, bins, estimator)
+    return without_rounding(between.entropies - between.matrix)
+
+
+def strongest_rivals(chosen: Array, scored: Array, entropies: Array) -> tuple[Array, Array]:
+    """For each factor (column), return the scored information and the entropy of the top row in `chosen`.
 
     Of rivals that tie, the one with the least entropy counts, so that their order does not matter.
     """
-    strongest = rivals.max(axis=0)
-    divisors = np.where(rivals > strongest - ROUNDING, entropies, np.inf).min(axis=0)
+    tied = chosen > chosen.max(axis=0) - ROUNDING
+    return scored.mean(axis=0, where=tied), np.where(tied, entropies, np.inf).min(axis=0)
+
+
+def rival_gaps(ctx: Context, info: Information, by_fold: list[tuple[Array, Array, Array]]) -> Array:
+    """Return (own - rival) / divisor for each factor, given those three arrays for each fold."""
+    own, rival, divisors = np.mean(by_fold, axis=0)
     if not divisors.all():
         name = ctx.factors.names[divisors.argmin()]
         raise NotApplicable(f"another factor determines '{name}', so its conditional entropy is 0")
-    return (own - strongest) / divisors
+    return (own.clip(0, info.entropies) - rival.clip(0)) / divisors
 
 
 def assigned_result(
-    score: str, terms: Array, latents: Array, ctx: Context, bins: int, estimator: GapEstimator
+    ctx: Context, info: Information, bins: int, score: str, terms: Array, assignment: Assignment
 ) -> Result:
-    """The mean of the terms, with the assignment on record."""
-    result = mean_over_factors(score, terms, ctx, bins, estimator)
+    """The mean of the terms, with the assignment on all rows on record."""
+    result = factor_result(ctx, info, bins, score, terms.mean(), terms)
+    latents = assigned_latents(ctx, assignment, info.matrix)
     table = Table(latents[:, None], ctx.factors.names, ["latent"], "Assigned latents", "factor", "", None)
     return replace(result, artifacts={**result.artifacts, "assignment": table})

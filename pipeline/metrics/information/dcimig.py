@@ -6,14 +6,8 @@ from pipeline.core import Context, Result, Score, metric
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
-from pipeline.metrics.information.gaps import (
-    GapEstimator,
-    entropies,
-    gap,
-    in_unit_range,
-    mi_artifact,
-    mi_pairs,
-)
+from pipeline.estimators.information import Estimator, information
+from pipeline.metrics.information.gaps import CLASSIC, factor_result, gap, in_unit_range, share_gaps, top_two
 
 
 @metric(
@@ -23,25 +17,27 @@ from pipeline.metrics.information.gaps import (
     reference="Sepliarskaia, Kiseleva & de Rijke 2019",
     assumes_independence=True,
     invariant_to=(*AFFINE, "padding"),
+    classic=CLASSIC,
 )
-def dcimig(ctx: Context, *, bins: Bins = 24, estimator: GapEstimator = "binned") -> Result:
+def dcimig(ctx: Context, *, bins: Bins = 24, estimator: Estimator = "adjusted") -> Result:
     """Sum over factors of the largest gap offered to each, over the sum of H(factor).
 
     A latent offers its top factor the gap between its two largest I(latent; factor).
     The per-factor terms are each factor's gap over its own entropy.
     """
     ctx.require(factors=2)
-    divisors = entropies(ctx, bins, estimator)
-    offered = np.mean([_largest_offers(*pair) for pair in mi_pairs(ctx, bins, estimator)], axis=0)
-    return Result(
-        {"dcimig": in_unit_range(offered.sum() / divisors.sum())},
-        per_factor={"dcimig": offered / divisors},
-        artifacts=mi_artifact(ctx, bins, estimator),
-    )
+    info = information(ctx, bins, estimator)
+    terms = share_gaps(info, *np.mean([_best_offers(*fold) for fold in info.folds], axis=0) / info.entropies)
+    score = in_unit_range(np.average(terms, weights=info.entropies))
+    return factor_result(ctx, info, bins, "dcimig", score, terms)
 
 
-def _largest_offers(chosen: Array, scored: Array) -> Array:
-    """For each factor, the gap in `scored` of the latent that offers it most in `chosen`; 0 without one."""
-    favoured = chosen.argmax(axis=1)[:, None] == np.arange(chosen.shape[1])
-    offers = favoured * gap(chosen, axis=1)[:, None]
-    return np.where(offers.any(axis=0), gap(scored, axis=1, ranked_by=chosen)[offers.argmax(axis=0)], 0)
+def _best_offers(chosen: Array, scored: Array) -> Array:
+    """For each factor, return the top two entries of the latent that offers it most; 0 if none offers any."""
+    favoured, gaps = chosen.argmax(axis=1), gap(chosen, axis=1)
+    offers = np.zeros((2, chosen.shape[1]))
+    for factor in np.unique(favoured[gaps > 0]):
+        offered = np.where(favoured == factor, gaps, 0)
+        best = offered == offered.max()
+        offers[:, factor] = top_two(chosen[best], scored[best], axis=1).mean(axis=1)
+    return offers

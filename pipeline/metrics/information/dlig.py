@@ -5,14 +5,17 @@ import numpy as np
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
-from pipeline.estimators.information import Estimator, conditional_entropy, mi_matrix
+from pipeline.estimators.information import Estimator, information
 from pipeline.metrics.information.assigned import (
     Assignment,
     assigned_latents,
     assigned_result,
+    conditional_entropies,
     rival_gaps,
+    strongest_rivals,
     unassigned,
 )
+from pipeline.metrics.information.gaps import CLASSIC
 
 
 @metric(
@@ -22,17 +25,23 @@ from pipeline.metrics.information.assigned import (
     reference="Watcharasupat 2021",
     invariant_to=(*AFFINE, "padding"),
     for_ideal=unassigned,
+    classic=CLASSIC,
 )
 def dlig(
-    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "binned", assignment: Assignment = None
+    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "adjusted", assignment: Assignment = None
 ) -> Result:
     """Mean over factors f of (I(z; f) - I(z; g)) / H(f | g).
 
     z is the latent assigned to f, and g the other factor that z shares most information with.
     """
     ctx.require(factors=2)
-    latents = assigned_latents(ctx, assignment, mi_matrix(ctx, bins, estimator))
-    shares = mi_matrix(ctx, bins, estimator)[latents].T
-    rivals = np.where(np.eye(len(latents), dtype=bool), -np.inf, shares)
-    terms = rival_gaps(shares.diagonal(), rivals, conditional_entropy(ctx, bins, estimator), ctx)
-    return assigned_result("dlig", terms, latents, ctx, bins, estimator)
+    info, entropies, by_fold = (
+        information(ctx, bins, estimator),
+        conditional_entropies(ctx, bins, estimator),
+        [],
+    )
+    for chosen, scored in info.folds:
+        latents = assigned_latents(ctx, assignment, chosen)
+        others = np.where(np.eye(len(latents), dtype=bool), -np.inf, chosen[latents].T)
+        by_fold.append((scored[latents].diagonal(), *strongest_rivals(others, scored[latents].T, entropies)))
+    return assigned_result(ctx, info, bins, "dlig", rival_gaps(ctx, info, by_fold), assignment)

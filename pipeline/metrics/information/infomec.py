@@ -2,71 +2,68 @@
 
 import numpy as np
 
-from pipeline.core import Context, Factors, Kind, NotApplicable, Result, Score, metric
+from pipeline.core import Context, Factors, Kind, NotApplicable, Note, Result, Score, metric, shared
 from pipeline.core.arrays import Array
+from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
 from pipeline.core.threads import thread_map
+from pipeline.estimators.adjusted import factor_classes
 from pipeline.estimators.binning import by_value, columns, factor_codes
 from pipeline.estimators.classes import require_repeated_classes
-from pipeline.estimators.counting import mutual_information
-from pipeline.estimators.information import Estimator, factor_entropy, mi_matrix
+from pipeline.estimators.counting import entropy, mutual_information
+from pipeline.estimators.held_out import inner_folds
+from pipeline.estimators.information import Estimator, information
 from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
 from pipeline.estimators.neighbours import neighbour_information
 from pipeline.estimators.scaling import standardised
+from pipeline.estimators.strays import clipped
+from pipeline.estimators.tuned_logistic import class_weights, tuned_log_probabilities
 
 NEIGHBOURS = 10
 LEAST_SHARE_OF_RANGE = 1 / 20  # of the widest latent's, for a continuous latent to be active
 HEAVY_WEIGHT = 2.0**60  # of each class's rows together; beside it the solver's penalty rounds to nothing
-MOST_MEMORISED = 0.1
 ROWS_SEPARATED_PER_LATENT = 2  # up to so many, most labellings are linearly separable (Cover 1965)
-INACTIVE_NOTE = "InfoM and InfoC leave out latents whose range is under a twentieth of the widest latent's."
-MEMORISING_WARNING = (
-    "info_e is scored on its training rows, and there are so few for these latents and classes that noise "
-    "scores well too. Use more rows, or compare with the chance level (calibrate=true)."
-)
+MOST_ONE_HOT = 1024  # columns; discrete latents with more values in all are read as numbers
 
 
 @metric(
     scores={
-        "info_m": Score(
-            title="InfoM", meaning="Whether each latent informs on one factor.", invariant_to=["padding"]
-        ),
+        "info_m": Score(title="InfoM", meaning="Whether each latent informs on one factor."),
         "info_e": Score(
             low=None,
             title="InfoE",
             meaning="How well a linear model recovers the factors.",
-            invariant_to=["scale", "padding"],
         ),
-        "info_c": Score(
-            title="InfoC", meaning="Whether each factor sits in one latent.", invariant_to=["padding"]
-        ),
+        "info_c": Score(title="InfoC", meaning="Whether each factor sits in one latent."),
     },
     summary="Whether each latent informs on one factor (M), a linear model recovers the factors (E), "
     "and each factor sits in one latent (C).",
-    blind_spot="InfoM and InfoC are ratios, blind to how little is encoded. InfoE is scored on its own "
-    "training rows.",
+    blind_spot="InfoM and InfoC are ratios, blind to how little is encoded.",
     reference="Hsu et al. 2023",
     fitted=True,
     assumes_independence=True,
-    invariant_to=("shift", "sign", "common_scale"),
+    invariant_to=(*AFFINE, "padding"),
+    classic={"estimator": "knn", "held_out": False},
 )
-def infomec(ctx: Context, *, bins: Bins = 24, estimator: Estimator = "knn") -> Result:
+def infomec(
+    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "adjusted", held_out: bool = True
+) -> Result:
     """N is I(latent; factor) / H(factor) over the active latents. InfoM is the mean over latents of
     max N / sum N, rescaled so that an even spread gives 0; InfoC is the same over factors. InfoE is the
-    mean over factors of 1 - loss / ln(classes), for the log loss of a balanced, unpenalised logistic model.
+    mean over factors of 1 - loss / ln(classes), for the log loss of a balanced logistic model. If every
+    latent is discrete, the model sees them one-hot.
 
-    Continuous latents get MI from 10 neighbours, and are active if their range is over a twentieth of the
-    largest. When every latent is discrete, MI is counted, all that vary are active, and the model sees them
-    one-hot.
+    With the adjusted estimator, a latent is active if it shares more with a factor than chance gives, and a
+    factor that no latent holds adds 0 to InfoC. With the others, its range must be over a twentieth of the
+    largest, unless all are discrete. `knn` uses 10 neighbours. With `held_out`, the model's penalty is tuned
+    and its loss is that of held-out rows. Without, it has no penalty and is scored on its training rows.
     """
-    discrete = all(Factors.of(latent).kinds[0] is not Kind.CONTINUOUS for latent in columns(ctx.latents))
-    spans = np.ptp(ctx.latents, axis=0)
-    active = spans > (0 if discrete else LEAST_SHARE_OF_RANGE * spans.max())
-    shares = _information(ctx, bins, estimator, discrete)[active] / factor_entropy(ctx, bins, estimator)
+    adjusted = estimator == "adjusted"
+    shares, notes = (_significant_shares(ctx, bins), []) if adjusted else _wide_shares(ctx, bins, estimator)
     formulas = {
         "info_m": lambda: _concentration(shares, "active latent", "factor"),
-        "info_e": lambda: _explicitness(ctx, bins, discrete),
-        "info_c": lambda: _concentration(shares.T, "factor", "active latent"),
+        "info_e": lambda: (_held_out_explicitness if held_out else _training_explicitness)(ctx, bins),
+        "info_c": lambda: _concentration(shares.T, "factor", "active latent", missing_is_0=adjusted),
     }
     terms, skipped = {}, {}
     for score, formula in formulas.items():
@@ -74,45 +71,95 @@ def infomec(ctx: Context, *, bins: Bins = 24, estimator: Estimator = "knn") -> R
             terms[score] = formula()
         except NotApplicable as reason:
             skipped[score] = str(reason)
-    memorising = "info_e" in terms and _memorised_share(ctx, bins) > MOST_MEMORISED
     return Result(
-        {score: own.mean() for score, own in terms.items()},
+        {score: each.mean() for score, each in terms.items()},
         skipped=skipped,
-        per_factor={score: own for score, own in terms.items() if score != "info_m"},
-        notes=[INACTIVE_NOTE] if (~active & (spans > 0)).any() else [],
-        warnings=[MEMORISING_WARNING] if memorising else [],
+        per_factor={score: each for score, each in terms.items() if score != "info_m"},
+        notes=notes,
     )
 
 
-def _information(ctx: Context, bins: int, estimator: Estimator, discrete: bool) -> Array:
+@shared
+def _all_discrete(ctx: Context) -> bool:
+    return all(Factors.of(latent).kinds[0] is not Kind.CONTINUOUS for latent in columns(ctx.latents))
+
+
+def _significant_shares(ctx: Context, bins: int) -> Array:
+    info = information(ctx, bins, "adjusted")
+    return info.beyond_chance / info.entropies
+
+
+def _wide_shares(ctx: Context, bins: int, estimator: Estimator) -> tuple[Array, list[Note]]:
+    """Return N for the latents whose range makes them active, and a note if that leaves out any that vary."""
+    classes, spans = factor_codes(ctx, bins), np.ptp(ctx.latents, axis=0)
     if estimator != "knn":
-        return mi_matrix(ctx, bins, estimator)
-    classes = factor_codes(ctx, bins)
-    if discrete:
-        return mutual_information(np.array([by_value(latent) for latent in columns(ctx.latents)]).T, classes)
-    return neighbour_information(ctx.latents, classes, NEIGHBOURS, ctx.rng("metric", "infomec"))
+        matrix = information(ctx, bins, estimator).matrix
+    elif _all_discrete(ctx):
+        matrix = mutual_information(
+            np.array([by_value(latent) for latent in columns(ctx.latents)]).T, classes
+        )
+    else:
+        matrix = neighbour_information(ctx.latents, classes, NEIGHBOURS, ctx.rng("metric", "infomec"))
+    active = spans > (0 if _all_discrete(ctx) else LEAST_SHARE_OF_RANGE * spans.max())
+    message = "InfoM and InfoC leave out latents whose range is under a twentieth of the widest latent's."
+    notes = (
+        [Note("narrow_latents", message, scores=["info_m", "info_c"])]
+        if (~active & (spans > 0)).any()
+        else []
+    )
+    return matrix[active] / entropy(classes), notes
 
 
-def _concentration(shares: Array, row: str, column: str) -> Array:
+def _concentration(shares: Array, row: str, column: str, missing_is_0: bool = False) -> Array:
     """Per row, the largest entry's part of the total: 0 for an even spread, 1 for a single entry."""
     count, totals = shares.shape[1], shares.sum(axis=1)
     if count < 2:
         raise NotApplicable(f"needs at least 2 {column}s, and has {count}")
     if not len(totals):
         raise NotApplicable(f"has no {row}")
-    if not totals.all():
+    if not totals.all() and not missing_is_0:
         raise NotApplicable(f"one {row} shares no information with any {column}, which gives 0 / 0")
-    return (shares.max(axis=1) / totals * count - 1) / (count - 1)
+    largest = np.divide(shares.max(axis=1), totals, out=np.full(len(totals), 1 / count), where=totals > 0)
+    return (largest * count - 1) / (count - 1)
 
 
-def _memorised_share(ctx: Context, bins: int) -> float:
-    """About what InfoE gives to noise on the worst factor: each weight lowers the total log loss by 1/2."""
-    classes = np.array([len(np.unique(codes)) for codes in factor_codes(ctx, bins).T])
-    varying = np.count_nonzero(np.ptp(ctx.latents, axis=0))
-    return (varying * (classes - 1) / (2 * len(ctx.latents) * np.log(classes))).max()
+def _held_out_explicitness(ctx: Context, bins: int) -> Array:
+    (train, test), features = ctx.split, _features(ctx)
+    validation = inner_folds(ctx, train)[0]
+
+    def explained(factor: tuple[str, Array]) -> float:
+        name, codes = factor
+        classes, labels = np.unique(codes[train], return_inverse=True)
+        known = test[np.isin(codes[test], classes)]
+        if len(classes) < 2 or not len(known):
+            raise NotApplicable(
+                f"needs two classes of '{name}' in the training rows, and one of them in the others"
+            )
+        logs = tuned_log_probabilities(features[train], labels, features[known], validation)
+        truth = classes.searchsorted(codes[known])
+        return 1 + class_weights(truth) @ logs[np.arange(len(known)), truth] / np.log(len(classes))
+
+    factors = zip(ctx.factors.names, factor_classes(ctx, bins).codes.T, strict=True)
+    with capped_solvers():
+        return np.array(thread_map(explained, factors, ctx.threads))
 
 
-def _explicitness(ctx: Context, bins: int, discrete: bool) -> Array:
+def _features(ctx: Context) -> Array:
+    """Return the latents that vary, on one scale and with stray values clipped."""
+    if not (varies := np.ptp(ctx.latents, axis=0) > 0).any():
+        raise NotApplicable("every latent is constant")
+    latents = ordered_columns(ctx.latents[:, varies])
+    if _all_discrete(ctx):
+        values = [np.unique(latent) for latent in latents.T]
+        if sum(map(len, values)) <= MOST_ONE_HOT:
+            return (
+                np.hstack([latent[:, None] == each for latent, each in zip(latents.T, values, strict=True)])
+                * 1.0
+            )
+    return standardised(clipped(latents).T)[0].T
+
+
+def _training_explicitness(ctx: Context, bins: int) -> Array:
     from sklearn.preprocessing import OneHotEncoder
 
     for name, codes in zip(ctx.factors.names, factor_codes(ctx, bins).T, strict=True):
@@ -122,7 +169,7 @@ def _explicitness(ctx: Context, bins: int, discrete: bool) -> Array:
             "needs more than twice as many rows as latents, or a linear model fits any labels"
         )
     latents = ordered_columns(ctx.latents)
-    features = OneHotEncoder().fit_transform(latents) if discrete else standardised(latents.T)[0].T
+    features = OneHotEncoder().fit_transform(latents) if _all_discrete(ctx) else standardised(latents.T)[0].T
 
     def explained(codes: Array) -> float:
         labels = by_value(codes)

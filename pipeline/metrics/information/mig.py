@@ -3,12 +3,14 @@
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
+from pipeline.estimators.information import Estimator, information
 from pipeline.metrics.information.gaps import (
-    GapEstimator,
+    CLASSIC,
     Normalise,
+    factor_result,
     in_unit_range,
-    mi_artifact,
-    normalised_gaps,
+    leading_shares,
+    share_gaps,
 )
 
 
@@ -20,18 +22,16 @@ from pipeline.metrics.information.gaps import (
     reference="Chen et al. 2018",
     assumes_independence=True,
     invariant_to=(*AFFINE, "padding"),
+    classic=CLASSIC,
 )
 def mig(
-    ctx: Context, *, bins: Bins = 24, estimator: GapEstimator = "binned", normalise: Normalise = "factor"
+    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "adjusted", normalise: Normalise = "factor"
 ) -> Result:
     """Mean over factors of (largest - second largest I(latent; factor)) / H(factor).
 
     With `normalise="latent"`, each MI is divided by H(latent) instead, before the gap is taken.
     """
     ctx.require(latents=2)
-    terms = normalised_gaps(ctx, bins, estimator, normalise, axis=0)
-    return Result(
-        {"mig": in_unit_range(terms.mean())},
-        per_factor={"mig": terms},
-        artifacts=mi_artifact(ctx, bins, estimator),
-    )
+    info = information(ctx, bins, estimator)
+    terms = share_gaps(info, *leading_shares(info, normalise))
+    return factor_result(ctx, info, bins, "mig", in_unit_range(terms.mean()), terms)

@@ -3,12 +3,14 @@
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
+from pipeline.estimators.information import Estimator, information
 from pipeline.metrics.information.gaps import (
-    GapEstimator,
+    CLASSIC,
     Normalise,
+    factor_result,
     in_unit_range,
-    mi_artifact,
-    normalised_gaps,
+    leading_shares,
+    share_gaps,
 )
 
 
@@ -19,14 +21,16 @@ from pipeline.metrics.information.gaps import (
     reference="Li et al. 2020",
     assumes_independence=True,
     invariant_to=AFFINE,
+    classic=CLASSIC,
 )
 def mig_sup(
-    ctx: Context, *, bins: Bins = 24, estimator: GapEstimator = "binned", normalise: Normalise = "factor"
+    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "adjusted", normalise: Normalise = "factor"
 ) -> Result:
     """Mean over all latents of the largest minus the second largest I(latent; factor) / H(factor).
 
     With `normalise="latent"`, the divisor is H(latent). Unused latents stay in the mean either way.
     """
     ctx.require(factors=2)
-    terms = normalised_gaps(ctx, bins, estimator, normalise, axis=1)
-    return Result({"mig_sup": in_unit_range(terms.mean())}, artifacts=mi_artifact(ctx, bins, estimator))
+    info = information(ctx, bins, estimator)
+    terms = share_gaps(info, *leading_shares(info, normalise, axis=1))
+    return factor_result(ctx, info, bins, "mig_sup", in_unit_range(terms.mean()))

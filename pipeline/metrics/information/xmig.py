@@ -5,8 +5,9 @@ import numpy as np
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
+from pipeline.estimators.information import Estimator, information
 from pipeline.metrics.information.assigned import Assignment, assigned_latents, assigned_result, unassigned
-from pipeline.metrics.information.gaps import GapEstimator, entropies, mi_pairs
+from pipeline.metrics.information.gaps import CLASSIC, share_gaps, top_two
 
 
 @metric(
@@ -16,18 +17,17 @@ from pipeline.metrics.information.gaps import GapEstimator, entropies, mi_pairs
     reference="Watcharasupat 2021",
     invariant_to=(*AFFINE, "padding"),
     for_ideal=unassigned,
+    classic=CLASSIC,
 )
 def xmig(
-    ctx: Context, *, bins: Bins = 24, estimator: GapEstimator = "binned", assignment: Assignment = None
+    ctx: Context, *, bins: Bins = 24, estimator: Estimator = "adjusted", assignment: Assignment = None
 ) -> Result:
     """Mean over factors of (I(own latent; factor) - largest I(unassigned latent; factor)) / H(factor)."""
     ctx.require(latents=len(ctx.factors.names) + 1)
-    pairs, factors, gaps = mi_pairs(ctx, bins, estimator), np.arange(len(ctx.factors.names)), []
-    for chosen, scored in pairs:
+    info, by_fold = information(ctx, bins, estimator), []
+    for chosen, scored in info.folds:
         latents = assigned_latents(ctx, assignment, chosen)
-        unassigned_latents = np.delete(np.arange(len(chosen)), latents)
-        rivals = unassigned_latents[chosen[unassigned_latents].argmax(axis=0)]
-        gaps.append(scored[latents, factors] - scored[rivals, factors])
-    overall = assigned_latents(ctx, assignment, np.mean([scored for _, scored in pairs], axis=0))
-    terms = np.mean(gaps, axis=0) / entropies(ctx, bins, estimator)
-    return assigned_result("xmig", terms, overall, ctx, bins, estimator)
+        rival, _ = top_two(np.delete(chosen, latents, axis=0), np.delete(scored, latents, axis=0), axis=0)
+        by_fold.append((scored[latents].diagonal(), rival))
+    terms = share_gaps(info, *np.mean(by_fold, axis=0) / info.entropies)
+    return assigned_result(ctx, info, bins, "xmig", terms, assignment)

@@ -1,14 +1,14 @@
 """The beta-VAE score, also called z-diff."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.arrays import Array
 from pipeline.core.options import Bins, Count
 from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
+from pipeline.estimators.strays import without_strays
 from pipeline.metrics.intervention.batches import (
+    CLASSIC_BATCHES,
     LEAST_RESCALED,
     Draw,
     accuracy_result,
@@ -17,23 +17,18 @@ from pipeline.metrics.intervention.batches import (
     summarise,
 )
 
-MOST_ITERATIONS = 1000  # the features are unscaled, and the usual 100 can stop far from the optimum
-USUAL_DIFFERENCES = (0.1, 100)  # of the widest latent; outside these, the classifier may fail on units alone
-MOST_LOST_TO_UNITS = 0.1  # of accuracy
-UNITS_WARNING = (
-    "The latents' units lower beta_vae, whose classifier does not scale them. "
-    "Multiply them all by one number that brings their spread near 1."
-)
+MOST_ITERATIONS = 1000  # the usual 100 can stop far from the optimum
 
 
 @metric(
     scores={"beta_vae": Score(low=LEAST_RESCALED, title="BetaVAE")},
     summary="How well a linear classifier tells, from differences of latents, which factor two rows share.",
     blind_spot="It reaches 1 on mixed codes, and when one factor is not encoded at all. "
-    "The features are not scaled, so a perfect code in very small or large units falls to chance.",
+    "Latents keep their relative sizes, so a large one can drown the others.",
     reference="Higgins et al. 2017",
     fitted=True,
-    invariant_to=("shift", "sign", "padding"),
+    invariant_to=("shift", "sign", "common_scale", "padding"),
+    classic={"common_scale": False, **CLASSIC_BATCHES},
 )
 def beta_vae(
     ctx: Context,
@@ -43,28 +38,27 @@ def beta_vae(
     batch_size: Count = 256,
     rescale: bool = False,
     bins: Bins = 24,
-    held_out: bool = False,
+    held_out: bool = True,
+    common_scale: bool = True,
+    clip_strays: bool = True,
 ) -> Result:
     """An example is the mean |z - z'| over `batch_size` pairs of rows that share one factor, which is its
-    label. The score is the test accuracy of logistic regression on the unscaled examples.
-    A guess gets 1 / factors.
+    label. The score is the test accuracy of logistic regression on the examples, after one common scale
+    has given the widest latent a mean of 1. A guess gets 1 / factors.
     """
+    ctx = without_strays(ctx) if clip_strays else ctx
     draws, factors = holding_one(ctx, bins, held_out), len(ctx.factors.names)
     train_each, test_each = share_of(train_examples, ctx), share_of(test_examples, ctx)
     examples = [_examples(ctx, draw, train_each, batch_size, "train") for draw in draws["train"]]
     examples += [_examples(ctx, draw, test_each, batch_size, "test") for draw in draws["test"]]
     features = ordered_columns(np.concatenate(examples))
-    accuracies = _accuracies(features, factors, train_each)
-    result, unit = accuracy_result("beta_vae", accuracies, rescale), features.mean(axis=0).max()
-    if unit and not USUAL_DIFFERENCES[0] <= unit <= USUAL_DIFFERENCES[1]:
-        lost = _accuracies(features / unit, factors, train_each).mean() - accuracies.mean()
-        if lost > MOST_LOST_TO_UNITS:
-            return replace(result, warnings=[UNITS_WARNING])
-    return result
+    if common_scale:
+        features /= features[: factors * train_each].mean(axis=0).max() or 1
+    return accuracy_result("beta_vae", _accuracies(features, factors, train_each), rescale)
 
 
 def _accuracies(features: Array, factors: int, train_each: int) -> Array:
-    """Per factor. The training examples come first, and each side is in the order of the factors."""
+    """Return each factor's accuracy. Training examples come first, and each side is in the factors' order."""
     train, test = np.split(features, [factors * train_each])
     with capped_solvers():
         labels = np.arange(factors).repeat(train_each)

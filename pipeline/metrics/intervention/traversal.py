@@ -7,10 +7,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Context, Kind, Need, NotApplicable, Result, Score, metric
+from pipeline.core import Context, Kind, Need, NotApplicable, Note, Result, Score, metric
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE
 from pipeline.estimators.correlation import correlations
+from pipeline.estimators.held_out import thinned
 from pipeline.estimators.matching import best_matching
 from pipeline.estimators.observations import decoded, observed, training_rows
 
@@ -30,11 +31,12 @@ ROUNDING = 1e-6  # of a factor's range; a float32 decoder is no more exact than 
     },
     needs=(Need.LATENTS, Need.FACTORS, Need.DECODER),
     summary="How evenly, and how steadily in one direction, a decoded factor follows a sweep of its latent.",
-    blind_spot="Neither looks at the other factors, so any linear mixing scores 1, and a flat response is "
-    "perfectly smooth.",
+    blind_spot="Neither looks at the other factors, so any linear mixing scores 1, and a flat response, "
+    "as to noise, is perfectly smooth.",
     reference="Watcharasupat 2021",
     fitted=True,
     invariant_to=(*AFFINE, "padding"),
+    fails={"wide_noise": ["smoothness"]},
 )
 def traversal(ctx: Context, *, steps: Annotated[int, Field(ge=3)] = 10) -> Result:
     """Ordered factors are matched to latents by Spearman correlation. From 200 held-out rows, the latent
@@ -47,8 +49,9 @@ def traversal(ctx: Context, *, steps: Annotated[int, Field(ge=3)] = 10) -> Resul
     ordered = np.flatnonzero([kind is not Kind.CATEGORICAL for kind in ctx.factors.kinds])
     if not len(ordered):
         raise NotApplicable("needs a factor whose values have an order, and all are categorical")
-    related = correlations(ctx.latents, ctx.factors.values[:, ordered], by_rank=True)
-    held_out = np.sort(ctx.split[1][:STARTS])
+    rows = slice(None) if ctx.data.test_rows is None else ctx.split[0]
+    related = correlations(ctx.latents, ctx.factors.values[:, ordered], by_rank=True, rows=rows)
+    held_out = np.sort(thinned(ctx, ctx.split[1], STARTS))
     starts, (measure, quality) = ctx.latents[held_out], _measurer(ctx, held_out)
     smooth, monotone = np.full((2, len(ctx.factors.names)), np.nan)
     for latent, column in zip(*best_matching(np.abs(related)), strict=True):
@@ -67,11 +70,13 @@ def traversal(ctx: Context, *, steps: Annotated[int, Field(ge=3)] = 10) -> Resul
         for factor in np.flatnonzero(np.isfinite(smooth) & (quality < LEAST_R2))
     ]
     result = _means({"smoothness": smooth, "monotonicity": monotone}, ctx.factors.names)
-    return replace(result, warnings=warnings)
+    return replace(
+        result, notes=[*result.notes, *(Note("poor_reader", text, "warning") for text in warnings)]
+    )
 
 
 def smoothness(responses: Array) -> float:
-    """The mean over the sweeps in the rows. The spacing cancels, and a straight line scores 1."""
+    """Return the mean smoothness of the (sweeps, steps) responses. A straight line scores 1."""
     slopes = np.diff(responses)
     bends = np.abs(np.diff(slopes))
     bent = bends.max(axis=1) > ROUNDING
@@ -80,7 +85,7 @@ def smoothness(responses: Array) -> float:
 
 
 def monotonicity(responses: Array) -> float:
-    """The mean over the sweeps, each of length 1, that move at all; NaN if none does."""
+    """Return the mean monotonicity of the (sweeps, steps) responses that move; NaN if none does."""
     slopes = np.diff(responses) * (responses.shape[1] - 1)
     signs = np.sign(slopes) * (np.abs(slopes) > FLAT_SLOPE)
     moving = signs[signs.any(axis=1)]
@@ -106,10 +111,13 @@ def _measurer(ctx: Context, held_out: Array) -> tuple[Callable[[Array], Array], 
 
 
 def _means(terms: dict[str, Array], names: tuple[str, ...]) -> Result:
-    scores = {score: float(np.nanmean(own)) for score, own in terms.items() if not np.isnan(own).all()}
+    scores = {score: float(np.nanmean(each)) for score, each in terms.items() if not np.isnan(each).all()}
     skipped = {score: "no sweep of a latent moves its factor" for score in terms if score not in scores}
     notes = [
-        f"The {score} leaves out '{names[factor]}', which has no order or no latent that moves it."
+        Note(
+            "unswept_factor",
+            f"The {score} leaves out '{names[factor]}', which has no order or no latent that moves it.",
+        )
         for score in scores
         for factor in np.flatnonzero(np.isnan(terms[score]))
     ]

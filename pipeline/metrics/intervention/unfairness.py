@@ -20,6 +20,7 @@ from pipeline.estimators.trees import Engine, fit_boosting
     reference="Locatello, Abbati et al. 2019",
     fitted=True,
     invariant_to=("sign", "monotone", "padding"),
+    fails={"wide_noise": ["unfairness"], "more_noise": ["unfairness"]},
 )
 def unfairness(
     ctx: Context,
@@ -51,7 +52,9 @@ def unfairness(
     train, seed = np.asarray(simulator.encode(values, rng)), integer_seed(rng)
     fit = fit_boosting(train, classes, np.vstack(batches), engine=engine, seed=seed, threads=ctx.threads)
     by_sensitive = np.split(fit.predictions, np.cumsum([len(batch) for batch in batches])[:-1])
-    matrix = np.array([[disparity(guess.reshape(-1, batch_size)) for guess in own.T] for own in by_sensitive])
+    matrix = np.array(
+        [[disparity(guess.reshape(-1, batch_size)) for guess in part.T] for part in by_sensitive]
+    )
     np.fill_diagonal(matrix, np.nan)
     terms = np.nanmean(matrix, axis=0)
     return Result(
@@ -62,7 +65,7 @@ def unfairness(
 
 
 def disparity(predictions: Array) -> float:
-    """The mean total variation between the histogram of each row of classes and that of them all."""
+    """Return the mean total variation between the histogram of each row of classes and that of them all."""
     histograms = np.array(
         [np.bincount(row, minlength=predictions.max() + 1) / len(row) for row in predictions]
     )
@@ -81,13 +84,13 @@ def _with_each_value(
     redraw_noise: bool,
     rng: np.random.Generator,
 ) -> Array:
-    """One batch's latents for each value in turn. Noise that is redrawn for each counts as unfairness."""
+    """Encode one batch with each value in turn. Noise that is redrawn for each counts as unfairness."""
     batch, seed = simulator.sample(rows, rng), integer_seed(rng)
     chosen = np.arange(batch.shape[1]) == factor
     streams = (rng if redraw_noise else np.random.default_rng(seed) for _ in values)
     return np.vstack(
         [
-            simulator.encode(np.where(chosen, value, batch), own)
-            for value, own in zip(values, streams, strict=True)
+            simulator.encode(np.where(chosen, value, batch), noise)
+            for value, noise in zip(values, streams, strict=True)
         ]
     )

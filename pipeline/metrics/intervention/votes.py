@@ -39,15 +39,15 @@ class Ballot:
     def result(
         self, draws: Draws, train_examples: int, test_examples: int, rescale: bool, artifact: str
     ) -> Result:
-        """The held-out accuracy of the vote, with the training votes."""
+        """Return the held-out accuracy of the vote, with the training votes."""
         votes = self._count(draws, train_examples, "train")
         terms = accuracies(votes, self._count(draws, test_examples, "test"))
         title = f"Training votes of {self.name}"
-        table = Table(votes, self.ctx.data.latent_names, self.ctx.factors.names, title)
+        table = Table(votes, self.ctx.code.names, self.ctx.factors.names, title)
         return replace(accuracy_result(self.name, terms, rescale), artifacts={artifact: table})
 
     def _count(self, draws: Draws, examples: int, split: str) -> Array:
-        """(latents, factors) votes. Factors use the same random numbers, so their order cannot matter."""
+        """Count (latents, factors) votes. Factors use the same random numbers, so their order is moot."""
         votes = np.zeros((len(self.active), len(draws[split])))
         for factor, draw in enumerate(draws[split]):
             votes[self.active, factor] = self._votes(draw, share_of(examples, self.ctx), split)
@@ -64,7 +64,7 @@ class Ballot:
 
 
 def accuracies(train: Array, test: Array) -> Array:
-    """Per factor, the share of its test votes that went to latents whose most-voted factor it is."""
+    """Return each factor's share of test votes that went to latents whose most-voted factor it is."""
     classifier = _shared_among(np.isclose(train, train.max(axis=1, keepdims=True), rtol=1e-12, atol=0))
     return (classifier * test).sum(axis=0) / test.sum(axis=0)
 
@@ -75,7 +75,7 @@ def _shared_among(winners: Array) -> Array:
 
 
 def _variances(batches: Array, units: Array) -> Array:
-    """(batches, latents) sample variances in `units`, which are exactly 0 where a latent does not move."""
+    """Return (batches, latents) sample variances in `units`; exactly 0 where a latent does not move."""
     moves = batches - batches[:, :1]
     moves /= units  # before squaring, which could overflow or vanish
     rows = moves.shape[1]

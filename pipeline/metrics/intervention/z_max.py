@@ -5,7 +5,8 @@ import numpy as np
 from pipeline.core import Context, Result, Score, metric
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins, Count, NonNegative
-from pipeline.metrics.intervention.batches import LEAST_RESCALED, holding_others
+from pipeline.estimators.strays import without_strays
+from pipeline.metrics.intervention.batches import CLASSIC_BATCHES, LEAST_RESCALED, holding_others
 from pipeline.metrics.intervention.votes import Ballot, BatchSize
 
 
@@ -16,6 +17,7 @@ from pipeline.metrics.intervention.votes import Ballot, BatchSize
     reference="Kim et al. 2019",
     fitted=True,
     invariant_to=(*AFFINE, "padding"),
+    classic=CLASSIC_BATCHES,
 )
 def z_max(
     ctx: Context,
@@ -27,7 +29,8 @@ def z_max(
     prune_sd: NonNegative = 0.0,
     rescale: bool = False,
     held_bins: Bins = 3,
-    held_out: bool = False,
+    held_out: bool = True,
+    clip_strays: bool = True,
 ) -> Result:
     """As `factor_vae`, but each batch holds every factor except one, and votes for the latent with the
     largest relative variance.
@@ -35,6 +38,7 @@ def z_max(
     On stored rows a batch must agree on all the other factors. Few rows do, so a continuous factor is
     cut into only `held_bins` bins, whatever the protocol.
     """
+    ctx = without_strays(ctx) if clip_strays else ctx
     draws = holding_others(ctx, held_bins, held_out)
     ballot = Ballot(
         ctx, "z_max", np.max, batch_size=batch_size, scale_samples=scale_samples, prune_sd=prune_sd

@@ -4,11 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.core import Context, Need, NotApplicable, Result, Score, metric, shared
+from pipeline.core import Context, Need, NotApplicable, Note, Result, Score, metric, shared
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.options import Bins
 from pipeline.estimators.binning import latent_codes
 from pipeline.estimators.counting import mutual_information
+from pipeline.estimators.information import CountingEstimator, between_latents
+from pipeline.estimators.strays import without_strays
 
 MOST_LATENTS_FOR_PAIRS = 256
 MOST_LATENTS_FOR_COVARIANCE = 1024
@@ -42,22 +44,27 @@ _Dependence = partial(Score, high=None, better="lower")
     reference="Locatello et al. 2019",
     assumes_independence=True,
     invariant_to=("shift", "sign"),
+    classic={"estimator": "binned"},
+    fails={"wide_noise": ["total_correlation", "wasserstein_correlation", "latent_mutual_information"]},
 )
-def unsupervised(ctx: Context, *, bins: Bins = 24) -> Result:
+def unsupervised(ctx: Context, *, bins: Bins = 24, estimator: CountingEstimator = "adjusted") -> Result:
     """With C the latents' covariance and D its diagonal, the Gaussian total correlation is
     (ln det D - ln det C) / 2 and the Wasserstein correlation is 2 tr C - 2 tr sqrt(D C). Both are skipped
     above 1024 latents. The third score is the mean mutual information of pairs of binned latents, and is
     skipped above 256.
 
-    A constant latent depends on nothing, so it adds 0 to each sum.
+    A constant latent depends on nothing, so it adds 0 to each sum. The adjusted estimator clips stray values
+    first, bins by rank, and removes the mutual information that chance gives.
     """
+    if estimator == "adjusted":
+        ctx = without_strays(ctx)
     varies = _varies(ctx)
     if not varies.any():
         raise NotApplicable("every latent is constant")
     formulas = {
         "total_correlation": lambda: _total_correlation(ctx),
         "wasserstein_correlation": lambda: _wasserstein(_covariance(ctx)),
-        "latent_mutual_information": lambda: _pairwise_information(ctx, bins),
+        "latent_mutual_information": lambda: _pairwise_information(ctx, bins, estimator),
     }
     scores, skipped = {}, {}
     for score, formula in formulas.items():
@@ -67,7 +74,8 @@ def unsupervised(ctx: Context, *, bins: Bins = 24) -> Result:
             skipped[score] = str(reason)
     notes = []
     if "total_correlation" in scores and not varies.all():
-        notes.append("The total correlation leaves out constant latents, with which it would be undefined.")
+        message = "The total correlation leaves out constant latents, with which it would be undefined."
+        notes.append(Note("constant_latents", message, scores=["total_correlation"]))
     return Result(scores, skipped=skipped, notes=notes)
 
 
@@ -110,11 +118,13 @@ def _wasserstein(covariance: Array) -> float:
     return 2 * (covariance.trace() - unit * np.sqrt(eigenvalues.clip(0)).sum())
 
 
-def _pairwise_information(ctx: Context, bins: int) -> float:
+def _pairwise_information(ctx: Context, bins: int, estimator: CountingEstimator) -> float:
     ctx.require(latents=2)
     width = ctx.code.shape[1]
     if width > MOST_LATENTS_FOR_PAIRS:
         raise NotApplicable(f"is quadratic in width, so is skipped above {MOST_LATENTS_FOR_PAIRS} latents")
+    if estimator == "adjusted":
+        return between_latents(ctx, bins)[~np.eye(width, dtype=bool)].mean()
     codes = latent_codes(ctx, bins)
     pairs = [mutual_information(codes[:, :latent], codes[:, latent, None]) for latent in range(1, width)]
     return np.concatenate(pairs).mean()

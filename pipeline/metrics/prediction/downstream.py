@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pipeline.core import Context, NotApplicable, Result, Score, Table, metric
+from pipeline.core import Context, NotApplicable, Note, Result, Score, Table, metric
 from pipeline.core.options import Bins
-from pipeline.estimators.classes import majority_warnings
 from pipeline.estimators.predictors import boosting_probe
+from pipeline.estimators.strays import without_stray_factors
 from pipeline.estimators.trees import Engine
 
 SIZES = (10, 100, 1000, 10_000)
@@ -29,14 +29,23 @@ FEW = 100
     reference="Locatello et al. 2019",
     fitted=True,
     invariant_to=("sign", "monotone", "padding"),
+    classic={"balanced": False, "clip_strays": False},
 )
-def downstream(ctx: Context, *, engine: Engine = "native", bins: Bins = 24) -> Result:
-    """Accuracy is the held-out mean over factors, from up to 10,000 training rows. Efficiency is the accuracy
-    from 100 rows divided by that one.
+def downstream(
+    ctx: Context,
+    *,
+    engine: Engine = "native",
+    bins: Bins = 24,
+    balanced: bool = True,
+    clip_strays: bool = True,
+) -> Result:
+    """Accuracy is the mean over factors of held-out balanced accuracy, from up to 10,000 training rows.
+    Efficiency is the accuracy from 100 rows divided by that one.
     """
+    ctx = without_stray_factors(ctx) if clip_strays else ctx
     most = min(len(ctx.split[0]), SIZES[-1])
     sizes = [*(size for size in SIZES if size < most), most]
-    accuracies = {size: boosting_probe(ctx, engine, bins, size).quality for size in sizes}
+    accuracies = {size: boosting_probe(ctx, engine, bins, size, balanced).quality for size in sizes}
     if (undefined := np.isnan(accuracies[most])).any():
         raise NotApplicable(
             f"the factor '{ctx.factors.names[undefined.argmax()]}' has one class in all held-out rows"
@@ -58,6 +67,5 @@ def downstream(ctx: Context, *, engine: Engine = "native", bins: Bins = 24) -> R
         skipped=skipped,
         per_factor={"downstream_accuracy": accuracies[most]},
         artifacts={"accuracy_by_training_size": table},
-        notes=[note] if most < SIZES[-1] else [],
-        warnings=majority_warnings(ctx, np.ones(len(ctx.factors.names), bool)),
+        notes=[Note("few_training_rows", note)] if most < SIZES[-1] else [],
     )

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from pipeline.core import Context, NotApplicable, Result, Score, metric
+from pipeline.core import Context, NotApplicable, Note, Result, Score, metric
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE
 from pipeline.core.options import Bins
@@ -14,6 +14,7 @@ from pipeline.estimators.classes import require_repeated_classes
 from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
 from pipeline.estimators.predictors import probe_rows
 from pipeline.estimators.scaling import range_frame, standard_frame
+from pipeline.estimators.strays import without_strays
 
 Classifier = Literal["multinomial", "one_vs_rest"]
 
@@ -25,6 +26,7 @@ Classifier = Literal["multinomial", "one_vs_rest"]
     reference="Ridgeway & Mozer 2018",
     fitted=True,
     invariant_to=(*AFFINE, "padding"),
+    classic={"clip_strays": False},
 )
 def explicitness(
     ctx: Context,
@@ -33,11 +35,13 @@ def explicitness(
     held_out: bool = True,
     rescale: bool = False,
     bins: Bins = 24,
+    clip_strays: bool = True,
 ) -> Result:
     """The one-against-the-rest AUC, averaged over the classes on both sides of the split and then over
     factors. `multinomial` is one model on standardised latents. `one_vs_rest` is a balanced model per class
     on latents scaled to [0, 1], with probabilities divided by their sum. `rescale` gives 2 AUC - 1.
     """
+    ctx = without_strays(ctx) if clip_strays else ctx
     train, test = probe_rows(ctx, held_out)
     latents, names, codes = ordered_columns(ctx.latents), ctx.factors.names, factor_codes(ctx, bins)
     origin, unit = (standard_frame if classifier == "multinomial" else range_frame)(latents[train])
@@ -54,13 +58,16 @@ def explicitness(
         return [_auc(truth == label, column) for label, column in scored if label in truth]
 
     with capped_solvers():
-        found = thread_map(areas, range(len(names)), ctx.threads)
-    terms = np.array([np.mean(own) for own in found])
+        by_factor = thread_map(areas, range(len(names)), ctx.threads)
+    terms = np.array([np.mean(each) for each in by_factor])
     terms = 2 * terms - 1 if rescale else terms
     notes = [
-        f"Explicitness leaves out {missing} of the classes of '{name}', which one side of the split lacks."
-        for name, own, labels in zip(names, found, codes.T, strict=True)
-        if (missing := len(np.unique(labels)) - len(own))
+        Note(
+            "unscored_class",
+            f"Explicitness leaves out {missing} classes of '{name}' that one side of the split lacks.",
+        )
+        for name, each, labels in zip(names, by_factor, codes.T, strict=True)
+        if (missing := len(np.unique(labels)) - len(each))
     ]
     return Result({"explicitness": terms.mean()}, per_factor={"explicitness": terms}, notes=notes)
 
@@ -68,14 +75,14 @@ def explicitness(
 def _probabilities(features: Array, labels: Array, query: Array, classifier: Classifier) -> Array:
     if classifier == "multinomial":
         return class_probabilities(features, labels, query)
-    own = [
+    by_class = [
         class_probabilities(features, labels == label, query, class_weight="balanced")[:, 1]
         for label in np.unique(labels)
     ]
-    return np.transpose(own / np.sum(own, axis=0))
+    return np.transpose(by_class / np.sum(by_class, axis=0))
 
 
 def _auc(members: Array, probabilities: Array) -> float:
-    """The Mann-Whitney form, which costs one sort."""
+    """Return the area under the ROC curve, in the Mann-Whitney form, which costs one sort."""
     inside = members.sum()
     return (ranks(probabilities)[members].mean() - (inside - 1) / 2) / (len(members) - inside)

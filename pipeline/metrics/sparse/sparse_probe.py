@@ -7,6 +7,8 @@ from pipeline.core.arrays import Array
 from pipeline.core.sparse_arrays import Sparse
 from pipeline.core.wording import counted
 from pipeline.estimators.logistic import capped_solvers, class_probabilities
+from pipeline.estimators.scaling import deviations
+from pipeline.estimators.strays import without_strays
 from pipeline.metrics.sparse.firing import (
     concept_notes,
     concepts,
@@ -19,7 +21,6 @@ SIZES = (1, 2, 5)
 LEAST_ROWS = 2  # with a concept and without it, among the training rows and among the held-out ones
 MOST_ITERATIONS = 1000
 DIGITS = 9  # differences that agree this far are tied, whatever the order of summing
-MOST_NAMES = 5
 
 
 @metric(
@@ -35,58 +36,58 @@ MOST_NAMES = 5
     "means, so a large one can crowd out better ones.",
     reference="Gurnee et al. 2023; as in SAEBench (Karvonen et al. 2025)",
     fitted=True,
-    invariant_to=["sign", "padding"],
+    invariant_to=["sign", "common_scale", "padding"],
     ideal_code=one_latent_per_concept,
+    classic={"common_scale": False, "clip_strays": False},
 )
-def sparse_probe(ctx: Context) -> Result:
+def sparse_probe(ctx: Context, *, common_scale: bool = True, clip_strays: bool = True) -> Result:
     """For each concept, take its rows and as many others, thinning the larger side. Keep the k latents whose
-    training means differ most, or all if there are fewer, and fit logistic regression with C = 1. The score
-    is the held-out accuracy, averaged over concepts.
+    training means differ most, or all if there are fewer, and fit logistic regression with C = 1, after one
+    common scale has given the first a standard deviation of 1. The score is the held-out accuracy, averaged
+    over concepts.
     """
-    found, rng = concepts(ctx), ctx.rng("metric", "sparse_probe")
+    ctx = without_strays(ctx) if clip_strays else ctx
+    scored, rng = concepts(ctx), ctx.rng("metric", "sparse_probe")
     parts = [rng.permutation(rows) for rows in ctx.split]  # one order for all, so no concept affects another
     by_row = ctx.code.values.tocsr() if ctx.code.is_sparse else ctx.code.values
     signatures = np.abs(row_weights(ctx.code.shape[0]) @ by_row)
-    accuracies = np.full((len(found), len(SIZES)), np.nan)
+    accuracies = np.full((len(scored), len(SIZES)), np.nan)
     with capped_solvers():
-        for concept, line in zip(found, accuracies, strict=True):
+        for concept, line in zip(scored, accuracies, strict=True):
             train, test = (_balanced(rows, concept.rows) for rows in parts)
             if min(len(train), len(test)) >= 2 * LEAST_ROWS:
-                line[:] = _accuracies(by_row[train], by_row[test], signatures)
-    rare = [concept.name for concept, line in zip(found, accuracies, strict=True) if np.isnan(line[0])]
-    if len(rare) == len(found):
+                line[:] = _accuracies(by_row[train], by_row[test], signatures, common_scale)
+    if np.isnan(accuracies).all():
         raise NotApplicable(
             f"needs {LEAST_ROWS} training and held-out rows with a concept, and as many without"
         )
-    notes = concept_notes(ctx)
-    if rare:
-        others = " and others" if len(rare) > MOST_NAMES else ""
-        notes.append(
-            f"Sparse probes leave out concepts with too few rows: {', '.join(rare[:MOST_NAMES])}{others}."
-        )
     terms = {f"sparse_probe_{size}": column for size, column in zip(SIZES, accuracies.T, strict=True)}
-    names, sizes = [concept.name for concept in found], [str(size) for size in SIZES]
+    names, sizes = [concept.name for concept in scored], [str(size) for size in SIZES]
     table = Table(accuracies, names, sizes, "Accuracy of sparse probes", "concept", "latents", None)
     return Result(
         {score: float(np.nanmean(column)) for score, column in terms.items()},
         per_factor={score: mean_by_factor(ctx, column) for score, column in terms.items()},
         artifacts={"sparse_probes": table},
-        notes=notes,
+        notes=concept_notes(ctx, accuracies[:, 0]),
     )
 
 
 def _balanced(rows: Array, of_concept: Array) -> Array:
-    """The first of `rows` that have the concept, followed by as many that do not."""
+    """Return the first of `rows` that have the concept, followed by as many that do not."""
     holds = np.isin(rows, of_concept)
     count = min(holds.sum(), (~holds).sum())
     return np.r_[rows[holds][:count], rows[~holds][:count]]
 
 
-def _accuracies(train: "Array | Sparse", test: "Array | Sparse", signatures: Array) -> list[float]:
-    """For each size of probe. The first half of each array's rows has the concept."""
+def _accuracies(
+    train: "Array | Sparse", test: "Array | Sparse", signatures: Array, common_scale: bool
+) -> list[float]:
+    """Return the accuracy of each size of probe. The first half of each array's rows has the concept."""
     labels, truth = (np.arange(part.shape[0]) < part.shape[0] / 2 for part in (train, test))
     chosen = _largest(np.abs(np.where(labels, 1.0, -1.0) @ train), signatures)
     features, query = (_dense(part[:, chosen]) for part in (train, test))
+    if common_scale and (unit := deviations(features)[0]):
+        features, query = features / unit, query / unit
 
     def accuracy(size: int) -> float:
         shares = class_probabilities(features[:, :size], labels, query[:, :size], max_iter=MOST_ITERATIONS)
@@ -96,7 +97,7 @@ def _accuracies(train: "Array | Sparse", test: "Array | Sparse", signatures: Arr
 
 
 def _largest(differences: Array, signatures: Array) -> Array:
-    """The latents for the largest probe, in falling order of their differences."""
+    """Return the latents for the largest probe, in falling order of their differences."""
     shares = np.round(differences / (differences.max() or 1), DIGITS)
     least = np.sort(shares)[-max(SIZES) :][0]
     candidates = np.flatnonzero(shares >= least)

@@ -1,7 +1,7 @@
 """How many latents fire."""
 
-from pipeline.core import Context, Need, Result, Score, metric
-from pipeline.metrics.sparse.firing import firing_counts, one_latent_per_concept
+from pipeline.core import Context, Need, Note, Result, Score, metric
+from pipeline.metrics.sparse.firing import one_latent_per_concept
 
 
 @metric(
@@ -14,20 +14,22 @@ from pipeline.metrics.sparse.firing import firing_counts, one_latent_per_concept
             invariant_to=["padding"],
         ),
         "dead_share": Score(
-            better="lower", title="Dead share", meaning="The share of the latents that never fire."
+            better=None, title="Dead share", meaning="The share of the latents that never fire."
         ),
     },
     needs=(Need.LATENTS,),
     summary="How many latents fire in a row, and how many never do. It needs no factors.",
     blind_spot="Sparse noise scores like a meaningful code. With few rows, rare latents look dead.",
     reference="Bricken et al. 2023",
-    invariant_to=["scale"],
+    invariant_to=["sign", "scale"],
     ideal_code=one_latent_per_concept,
+    classic={"signed": False},
 )
-def sparsity(ctx: Context) -> Result:
-    """L0 is the mean count of latents above 0 in a row. The dead share is that of the latents which are above
-    0 in no row.
+def sparsity(ctx: Context, *, signed: bool = True) -> Result:
+    """A latent fires when it is not 0, or without `signed`, when it is above 0. L0 is the mean count of
+    firing latents in a row. The dead share is that of the latents which fire in no row.
     """
-    counts = firing_counts(ctx)
-    notes = ["The dead share leaves out the latents that were dropped."] if ctx.code.given_names else []
-    return Result({"l0": counts.sum() / ctx.code.shape[0], "dead_share": (counts == 0).mean()}, notes=notes)
+    counts = (ctx.code.values != 0 if signed else ctx.code.values > 0).sum(axis=0)
+    dropped = Note("dropped_latents", "The dead share leaves out the latents that were dropped.")
+    scores = {"l0": counts.sum() / ctx.code.shape[0], "dead_share": (counts == 0).mean()}
+    return Result(scores, notes=[dropped] if ctx.code.given_names else [])

@@ -14,6 +14,7 @@ class MoveReader(Reader[Problem]):
     last_step_answers = False
 
     def read_steps(self) -> None:
+        self.leading_words = f"{self.problem.goal} {self.problem.family}".lower()
         state, at = self.problem.start, 0
         shapes = {
             _shape(line) for trace in self.problem.traces.values() for line in trace.split(SEPARATOR)[:-1]

@@ -1,6 +1,7 @@
 """Reads a change of base from its divisions with remainder."""
 
 import re
+from itertools import combinations
 
 from pipeline.strategy.families.digits import BaseConversion
 from pipeline.strategy.reading.equations import Chain, Side
@@ -35,6 +36,9 @@ class BaseReader(Reader[BaseConversion]):
     """Any way to write one division is the same step: "59 = 19*3 + 2", or "59 / 3 = 19 remainder 2"."""
 
     last_step_answers = False
+    leading_words = """backwards bottom coefficients concatenating converted digits expressed first form
+        highest joining last lowest power quotients read reading remainders representation reverse reversed
+        top upward upwards write writing written"""
     wording = rewrites(
         THOUSANDS,
         (r"\bonce\b", "1 time"),
@@ -59,6 +63,8 @@ class BaseReader(Reader[BaseConversion]):
 
     def __init__(self, problem: BaseConversion, text: str) -> None:
         super().__init__(problem, text)
+        for start, end in combinations(range(len(self.expected) + 1), 2):  # "joining 331 and 261"
+            self.leading_words += f" {self.expected[start:end]}"
         spaced = rf"(?<!\d)(?<!\d )(?<!\d, ){',? '.join(self.expected)}(?!,? ?\d)"
         self.text = re.sub(spaced, self.expected, self.text)
         # A table's row may hold only the dividend, perhaps the divisor, the quotient and the remainder.
@@ -72,16 +78,10 @@ class BaseReader(Reader[BaseConversion]):
     def is_right(self, value: str) -> bool:
         return re.fullmatch(rf"0*{self.expected}(?:_{self.problem.base})?", value) is not None
 
-    def could_be_meant(self, value: str) -> bool:
-        digits, _, base = value.partition("_")
-        return base != "10" and super().could_be_meant(digits)
-
-    def read_answer(self) -> None:
-        super().read_answer()
-        digits, base = rf"\b{self.expected}\b", rf"base[ -](?!{self.problem.base}\b)\d+\b"
-        other_base = rf"{digits} \(?(?:in )?{base}(?!\)? (?:is|equals))|{base} is {digits}"
-        if found := re.search(other_base, self.text, re.IGNORECASE):
-            raise self.wrong(found[0], f"names another base than {self.problem.base}")
+    def known(self) -> str:
+        number, base = self.problem.number, self.problem.base
+        name = {2: "|binary", 3: "|ternary", 8: "|octal"}.get(base, "")
+        return rf"\b(?:{number}(?:_10| ?\(?(?:in )?(?:base[ -]10|decimal))?|base[ -]{base}{name})\b"
 
     def holds(self, left: Side, right: Side) -> bool:
         floored = re.fullmatch(r"\d+/\d+(?:\^\d+)?", left.text) and left.number // 1 == right.number

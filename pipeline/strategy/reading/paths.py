@@ -35,13 +35,18 @@ _LEADS_TO = re.compile(r"(?:->|\bto|\b(?:into|onto|on|at|through|reach\w*|gives)
 class GridReader(Reader[GridPath]):
     """A text may walk the path twice, as a summary does. Both walks must then be the same."""
 
-    loose_answer = r"(?<![a-z'])(?-i:[RD](?:[\W\d]{0,6}[RD])++)(?![a-z])|'[RD]'|\b(?:right|down)s\b"
+    leading_words = "directions following move string taken"
+    plain_words = """any around at avoiding avoids blocked both cell cells destination ends from goes never
+        start takes target to touches us"""
     wording = rewrites(
         (r"\b[rd]{3,200}\b", lambda found: found[0].upper()),
         (r"\(x ?= ?(\d+), ?y ?= ?(\d+)\)", r"(\1,\2)"),
         (r"\b(?:rightwards?|right|east)\b(?!-)(?: ?\(R\))?", "R"),
         (r"\b(?:downwards?|down|south)\b(?: ?\(D\))?|\u2193", "D"),
-        (r"\b(move|go|step) (?:(l)eft|(u)p)\b", lambda found: f"{found[1]} {'L' if found[2] else 'U'}"),
+        (
+            r"(^|[;.,:|] ?|\b(?:move|go|step|head|then) )(?:(left|west)|up|north)(?:wards?)?\b(?! to r)",
+            lambda found: f"{found[1] or ''}{'L' if found[2] else 'U'}",
+        ),
         (r"(?-i:\b([RD]) ?\(\1\))", r"\1"),
         (
             r"(?<![\w'])(?-i:([RDLU]))(?:[: |]{1,3}|,? from )(\(\d{1,9}, ?\d{1,9}\)) (?:->|to) (?=\()",
@@ -50,7 +55,7 @@ class GridReader(Reader[GridPath]):
     )
 
     def answer_shape(self) -> str:
-        between = r"(?:,? then |,? and (?:then )?|, ?| -> |-| )?"
+        between = r"(?:,? then |,? and (?:then )?|[,;] ?| -> |-| )?"
         return rf"(?<!\w)(?-i:[RDLU](?:{between}[RDLU]){{1,200}}+)(?!\w| (?:-> |to )?\(\d+,)"
 
     def is_right(self, value: str) -> bool:
@@ -61,8 +66,8 @@ class GridReader(Reader[GridPath]):
             else self._is_path(letters) and letters.startswith(self._path)
         )
 
-    def could_be_meant(self, value: str) -> bool:
-        return len(re.findall("[RDLU]", value)) >= max(3, self.problem.size - 1)
+    def known(self) -> str:
+        return _CELL.pattern
 
     def _is_path(self, letters: str) -> bool:
         state = ""

@@ -8,7 +8,12 @@ from collections.abc import Callable, Iterable
 Rewrite = tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]
 
 DEEPEST_BRACES = 6
-_THOUGHTS = r"(?:think|thinking|thought|reasoning|scratchpad)"
+# A tag with such a word in its name, as in <think>, [/THINK] or <|end_of_thought|>, or a channel's marker.
+_THOUGHT_TAG = re.compile(
+    r"([<\[\u25c1][\w|/:]{0,12}(?:think|thought|reasoning|scratchpad)[\w|]{0,12}[>\]\u25b7]"
+    r"|<\|channel\|?>(?:analysis|thought|final)|<channel\|>|(?-i:\Aanalysis(?=[A-Z])|assistantfinal))",
+    re.IGNORECASE,
+)
 _SUPERSCRIPTS = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
 _SYMBOLS = {
     "-": "\u2010\u2011\u2012\u2013\u2212\u2796",
@@ -72,7 +77,7 @@ _MARKUP = rewrites(
     (r"\\\\(?:\[\w{1,6}\])?|\\[\[\]]", "\n"),
     (r"\\[()]|\\!|&|\\(?=[*_#|.])", ""),
     (r"(?<=\d)(?:\{,\}|\\,)(?=\d{3}\b)", ""),
-    (r"\\[,;: ]|~", " "),
+    (r"\\[,;: ]|(?<=[\w}])~", " "),
     (r"\\\{", "["),
     (r"\\\}", "]"),
     (r"\\[dt]?frac ?(\d) ?(\d)", r"(\1/\2)"),
@@ -80,7 +85,7 @@ _MARKUP = rewrites(
 # Each acts on the innermost braces, so they are repeated for those around them.
 _BRACES = rewrites(
     (r"\\[dtc]?frac ?\{([^{}]*)\} ?\{([^{}]*)\}", r"((\1)/(\2))"),
-    (r"\\(?:boxed|fbox) ?\{([^{}]*)\}", r" answer: \1 "),
+    (r"(-?)\\(?:boxed|fbox) ?\{([^{}]*)\}", r" answer: \1\2 "),
     (r"\\xrightarrow ?\{([^{}]*)\}", r" \1 -> "),
     (r"\\(?:text[a-z]{0,2}|math[a-z]{2,3}|mbox|operatorname|boldsymbol|underline) ?\{([^{}]*)\}", r"\1"),
     (r"([_^]) ?\{ ?\(?(\w{1,20})\)? ?\}", r"\1\2"),
@@ -101,7 +106,7 @@ _LAYOUT = rewrites(
     (r"\b(?:step|move|swap|pass|round|iteration) ?#?\d{1,3}(?: of \d{1,3})?(?: ?[:)]|\.(?!\d)| - )", " ; "),
     (r"\bstep ?#?\d{1,3}\b", " ; "),
     (r"(?:^|(?<=; ))(?:\d{1,2}[.):]|\(\d{1,2}\)[.:]?) (?=[^-+*/=\n]|-\S)", ""),
-    (r"(?<=[a-z]{2}) - (?=[\dx(\[])", ": "),
+    (r"(?<=[a-z]{2})(?<! is) - (?=[\dx(\[])", ": "),
     (r"(?<![a-z])x ?_ ?(?=\d)", "x"),
     *((pattern.pattern, new) for pattern, new in _SPACING),
     (r"(=|->) ?answer: ", r"\1 "),
@@ -127,21 +132,21 @@ def plain_text(text: str) -> str:
 
 
 def _without_thoughts(text: str) -> str:
-    """A thought may lack its opening tag, which a chat template supplies, or be cut off before its end."""
+    """Return the text outside thoughts. A chat template may have opened one, and one may be cut off."""
     kept: list[str] = []
-    parts = re.split(rf"<(/?){_THOUGHTS}>", text, flags=re.IGNORECASE)
-    thinking = False
-    for closes, part in zip([None, *parts[1::2]], parts[::2], strict=True):
+    parts, thinking = _THOUGHT_TAG.split(text), False
+    for tag, part in zip(["", *parts[1::2]], parts[::2], strict=True):
+        closes = re.search(r"/|end|final|<channel", tag, re.IGNORECASE)
         if closes and not thinking:
             kept.clear()
-        thinking = closes == ""
+        thinking = bool(tag) and not closes
         if not thinking:
             kept.append(part)
     return "\n".join(kept)
 
 
 def _without_row_numbers(text: str) -> str:
-    """Drops a table's first column while it counts up from 0 or 1."""
+    """Drop a table's first column while it counts up from 0 or 1."""
     lines, expected = [], {0, 1}
     for line in text.split("\n"):
         number = _ROW_NUMBER.match(line)

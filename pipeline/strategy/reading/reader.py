@@ -2,18 +2,21 @@
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from pipeline.strategy.problem import Problem, squeezed
+from pipeline.strategy.problem import Problem
 from pipeline.strategy.reading.equations import Chain, Side, chains
 from pipeline.strategy.reading.plain_text import Rewrite, plain_text, rewritten
+from pipeline.strategy.reading.statement import KNOWN, LEADING_WORDS, PLAIN_WORDS, VALUE, claims, is_plain
 from pipeline.strategy.reading.verdicts import Unreadable, Wrong
 
 Task = TypeVar("Task", bound=Problem)
+Span = tuple[int, int]
 
 LONGEST_NUMBER = 1000  # in digits
 LONGEST_QUOTE = 120
@@ -24,8 +27,6 @@ WHOLE = r"(?![\d^]|[.,]\d| ?[+*/=%]| ?- ?\d| (?:\w{1,12} )?(?:steps?|moves?|swap
 WHOLE += r"|numbers|terms|times|tens|hundreds|thousands|ones|units|carry)\b)"
 NUMBER = rf"(?<![\w.^+*/])(?<![+*/] )(?<!\d-)(?<!\d - )(?<!base )-?\d+(?:\.\d+|_\d+)?{WHOLE}(?!\w)"
 UNLISTED_NUMBER = rf"(?<!\d[, ])(?<!\d, ){NUMBER}(?!(?:, ?| )\d)"
-# Three or more numbers with only punctuation, "and" or a variable's name between them.
-LOOSE_LIST = r"(?<![\w./])-?\d[\d./]*+(?:(?:[^\w.]|and|then|[a-z]\d?\b){1,12}?-?\d[\d./]*+){2,}"
 OPERATOR_WORDS = (
     (r"(?<=\d) plus (?=\d)", " + "),
     (r"(?<=\d) minus (?=\d)", " - "),
@@ -35,27 +36,20 @@ THOUSANDS = (r"(?<=\d),(?=\d{3}(?!\d))", "")
 
 _LINK = r"(?:\b(?:is|are|was|be|equals?|to|of|would|will|should|must|therefore|thus|then|so|just|simply)\b"
 _LINK += r"|in base \d{1,2}|\(base \d{1,2}\)|->|[-:=,\"'(\[\s]){0,12}"
-# Each of these matches the words before a value, with a group for the stretch in which the value may start.
+# Each matches the words before a value, with a group for the stretch in which the value may start.
 _ANSWER_CUE = rf"\b(?:answer|ans)\b(?=({_LINK}))"
-_RESULT_CUE = (
-    r"\b(?:sum|total|result|solution|path|route|sorted(?: list| order| array)?|final (?:value|number|list)"
+_RESULT_CUE = rf"\b(?:sum|total|result|solution|path|route|sorted(?: list)?|in base \d+ is)\b(?=({_LINK}))"
+_COUNT = r"\b(?:\d+|two|three|four|five|six) (?:steps?|moves?|swaps?|additions?|numbers|terms)\b"
+_COUNT += r"|\b(?:steps|moves|swaps): \d+\b"
+_NUMBER_WORD = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundred)"
+_WORDED_SUM = re.compile(
+    rf"\b{_NUMBER_WORD} (?:plus|minus)\b|\b(?:plus|minus) {_NUMBER_WORD}\b", re.IGNORECASE
 )
-_RESULT_CUE += rf"|in base \d{{1,2}} is)\b(?=({_LINK}))"
-_VALUE_CUE = (
-    r"(?:\b(?:is|are|be|equals?|gets?|gives?|us|have|obtain|to|at|with|as|or|it's|that's)\b|[=:>;\n]|\A)"
-)
-_VALUE_CUE += r"(?=( ?))"
-_ASIDE = r"\b(?:about|approx\w*|roughly|around|near|close|estimat\w*|another|other|alternative\w*"
-_ASIDE += r"|confidence|descending|remainders are)\b(?=([^.\n]{0,60}))"
-_NUMBER_WORD = r"\b(?:(?:twen|thir|four|for|fif|six|seven|eigh|nine)(?:teen|ty)|hundred|thousand)\b"
-# A decimal, or arithmetic that no equals sign completes.
-_EXPRESSION = r"(?<![\w.^+*/(-])(?<![-+*/] )\d++(?:\.\d++|(?: ?[-+*/^] ?\d++)++)(?! ?[-+*/=(])"
-_DENIAL = re.compile(
-    r"\b(?:(?:has|is) no (?:unique |valid )?(?:solution|answer|path)|has infinitely many solutions"
-    r"|is (?:inconsistent|unsolvable)|cannot be solved)(?=[.!\n]|\Z)",
+_COMPARISON = re.compile(
+    r"(?<![\w.^*/+-])(?<![-+*/] )(?<!if )(?<!whether )(\d+) ?(?:(<|is (?:less|smaller) than)|>|is (?:greater"
+    r"|larger|bigger) than) ?(?=(\d++)(?!\w|\.\d| ?[-+*/^] ?\d|\)?\?|\W{1,3}(?:is )?(?:false|no)\b))",
     re.IGNORECASE,
 )
-_RESTATED = re.compile(r" (?:in|to|into|\(base|\(decimal|expressed|written|converted)\b")
 
 
 class WrittenStep(NamedTuple):
@@ -74,8 +68,8 @@ class Reader(ABC, Generic[Task]):
 
     wording: ClassVar[Sequence[Rewrite]] = ()  # turns this family's prose into symbols
     last_step_answers: ClassVar[bool] = True  # whether finished steps may stand for a stated answer
-    # What may be an answer in a form that `answer_shape` misses. The last step cannot stand for it.
-    loose_answer: ClassVar[str] = f"{_NUMBER_WORD}|{_EXPRESSION}"
+    leading_words = ""  # this family's own, which are harmless before its answer
+    plain_words = ""  # those that are harmless after it too
 
     def __init__(self, problem: Task, text: str) -> None:
         self.problem = problem
@@ -90,12 +84,17 @@ class Reader(ABC, Generic[Task]):
     def read(self) -> None:
         if re.search(rf"(?<!\d)\d{{{LONGEST_NUMBER}}}", self.text):
             raise Unreadable("It holds a number that is too large to check.")
+        for compared in _COMPARISON.finditer(self.text):
+            left, right = int(compared[1]), int(compared[3])
+            if not (left < right if compared[2] else left > right):
+                raise self.wrong(compared[0] + compared[3], "is false")
         self.read_steps()
         self.read_answer()
-        if denial := _DENIAL.search(self.text, self.span[1]):
-            raise Unreadable(f"It ends with {quoted(denial[0])}, which denies the answer.")
         if self.steps and not self.finished:
             self.check_unfinished()
+        self.check_statement()
+        if worded := _WORDED_SUM.search(self.text):
+            raise Unreadable(f"It holds arithmetic in words, {quoted(worded[0])}, which is not checked.")
 
     @abstractmethod
     def read_steps(self) -> None:
@@ -142,22 +141,10 @@ class Reader(ABC, Generic[Task]):
         return NUMBER
 
     def is_right(self, value: str) -> bool:
-        return re.fullmatch(rf"{self.expected}(?:\.0+|_10)?", value) is not None
-
-    def could_be_meant(self, value: str) -> bool:
-        """Whether a value that nothing calls the answer looks like one, and is new to the text."""
-        return abs(len(value) - len(self.expected)) <= 1 < len(value) and value not in self._working_numbers
-
-    @cached_property
-    def _working_numbers(self) -> set[str]:
-        return set(re.findall(r"\d+", f"{self.problem.data} {self.text[slice(*self.span)]}"))
+        return re.fullmatch(rf"0*{self.expected}(?:\.0+|_10)?", value) is not None
 
     def is_called_answer(self, start: int) -> bool:
         return start in self._after(_ANSWER_CUE)
-
-    def is_aside(self, start: int) -> bool:
-        """Whether a value here is an estimate or an alternative, and so no claim about the solution."""
-        return start in self._after(_ASIDE)
 
     def _after(self, cue: str) -> set[int]:
         """The places at which a value would follow this cue."""
@@ -170,55 +157,75 @@ class Reader(ABC, Generic[Task]):
         return self.text[max(0, start - CUE_LENGTH) : start]
 
     def read_answer(self) -> None:
-        """Raise Wrong if any value given as the answer is not right, or Unreadable if none is given."""
-        (first, last), given = self.span, re.findall(r"\d+", self.problem.data)
-        stated, doubtful = False, None
-        for found in re.finditer(self.answer_shape(), self.text, re.IGNORECASE):
-            value, (start, end) = found[0], found.span()
-            opening, closing = end <= first, start >= last
-            if self.is_right(value):
-                if closing and self.text.endswith("is not ", 0, start):
-                    raise self._wrong_answer(f"not {value}")
-                stated, doubtful = stated or opening or closing or self.is_called_answer(start), None
-                continue
-            if value in given and (
-                self.text.endswith((" of ", " to "), 0, start) or _RESTATED.match(self.text, end)
-            ):
-                continue  # "the sum of 367 and 524", or "59 in base 3"
-            if self.is_called_answer(start):
-                raise self._wrong_answer(value)
-            if end in self.equation_ends or self.is_aside(start):
-                continue
-            named, offered = start in self._after(_RESULT_CUE), start in self._after(_VALUE_CUE)
-            likely = self.could_be_meant(value)
-            if not self.steps:  # any value may then be part of the working, so only the last one counts
-                doubtful = value if (named or offered) and (likely or not stated) else doubtful
-            elif likely and ((closing and offered) or (named and (closing or opening))):
-                raise self._wrong_answer(value)
-            elif closing and named:
-                if 2 * len(value) > len(self.expected):
-                    raise self._wrong_answer(value)
-                doubtful = None if stated else value
-            elif closing and not stated and (offered or likely):
-                doubtful = value
-        if doubtful:
-            raise self._wrong_answer(doubtful)
-        if not stated:
-            self._check_implied_answer()
-
-    def _check_implied_answer(self) -> None:
-        announced = re.search(r"\banswer(?: is|:)\s?([^\n]*)", self.text[self.span[1] :], re.IGNORECASE)
-        if announced and announced[1] and self.finished:
-            raise self._wrong_answer(announced[1])
-        if announced or not (self.finished and self.last_step_answers):
+        """Raise Wrong if a value given as the answer is not right, or Unreadable if none is given."""
+        (first, last), given, stated = self.span, re.findall(r"\d+", self.problem.data), False
+        final = None  # the last value after the steps, other than the problem's own numbers
+        for value in re.finditer(self.answer_shape(), self.text, re.IGNORECASE):
+            start, end = value.span()
+            outside = end <= first or start >= last
+            if self.is_right(value[0]):
+                stated = stated or outside or self.is_called_answer(start)
+            elif value[0] not in given or not self.text.startswith((" in ", " to ", " (", " and "), end):
+                named = (
+                    outside and 2 * len(value[0]) > len(self.expected) and start in self._after(_RESULT_CUE)
+                )
+                if self.is_called_answer(start) or (
+                    named and self.steps and not stated and end not in self.equation_ends
+                ):
+                    raise self._wrong_answer(value[0])
+                final = value[0] if start >= last and end not in self.equation_ends else final
+        if not stated and final:
+            raise self._wrong_answer(final)
+        if not (
+            stated or (self.finished and self.last_step_answers and "answer" not in self.text[last:].lower())
+        ):
             raise Unreadable("No final answer was found.")
-        for found in re.compile(self.loose_answer, re.IGNORECASE).finditer(self.text, self.span[1]):
-            restated = squeezed(found[0]) == squeezed(self.problem.data)
-            if not (restated or self.is_right(found[0]) or self.is_aside(found.start())):
-                raise Unreadable(f"It ends with {quoted(found[0])}, which may be another answer.")
 
     def _wrong_answer(self, value: str) -> Wrong:
         return Wrong(f"The answer is {self.expected}, not {quoted(value)}.")
+
+    def answers(self) -> list[Span]:
+        """Return where the right answer is written."""
+        values = re.finditer(self.answer_shape(), self.text, re.IGNORECASE)
+        return [value.span() for value in values if self.is_right(value[0])]
+
+    def known(self) -> str:
+        """Return a pattern for what may stand beside the answer, such as the problem itself."""
+        return r"\b" + r"(?:\W{1,3}|,? and )".join(re.findall(r"\d+", self.problem.data)) + r"\b"
+
+    def check_statement(self) -> None:
+        """Raise Unreadable unless all is understood from the sentence that states the answer to the end."""
+        masked, (first, last) = self._masked(), self.span
+        leading, anywhere = (
+            LEADING_WORDS | {*self.leading_words.split()},
+            PLAIN_WORDS | {*self.plain_words.split()},
+        )
+        mention = re.compile(rf"{VALUE}|(?<!\d){re.escape(self.expected)}(?!\d)")
+        opening = [span for span in claims(masked, 0, first) if mention.search(masked, *span)]
+        closing = claims(masked, last, len(masked))
+        stating = [at for at, span in enumerate(closing) if mention.search(masked, *span)] or [0]
+        closing = closing[stating[0 if self.steps else -1] :]  # unread working may mention the answer too
+        sentences, cues = claims(masked, 0, len(masked)), sorted(self._after(_ANSWER_CUE))
+        called = [(cues[at], end) for start, end in sentences if (at := bisect_left(cues, start)) < len(cues)]
+        called = [span for span in called if mention.search(masked, *span)]
+        for start, end in [*opening, *closing, *called]:
+            factorial = re.search(r"\d!", self.text[max(0, start - 1) : end])
+            if factorial or not is_plain(masked[start:end], leading, anywhere):
+                raise Unreadable(
+                    f"It says {quoted(self.text[start:end].strip())}, which may change the answer."
+                )
+
+    def _masked(self) -> str:
+        """Return the text with marks written over each right answer, and over what else was checked."""
+        answers, marks = self.answers(), list(self.text)
+        ends, chains = {end for _, end in answers}, [(chain.start, chain.end) for chain in self.true_chains()]
+        latest = max(ends, default=0)
+        known = [found.span() for found in re.finditer(f"{self.known()}|{_COUNT}", self.text, re.IGNORECASE)]
+        known += [(start, end) for start, end in chains if end < latest]
+        for spans, mark in ((known, KNOWN), (answers + [span for span in chains if span[1] in ends], VALUE)):
+            for start, end in spans:
+                marks[start:end] = mark * (end - start)
+        return "".join(marks)
 
 
 def rounding(side: Side) -> Fraction:

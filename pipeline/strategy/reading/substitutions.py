@@ -9,18 +9,16 @@ from itertools import pairwise
 from pipeline.strategy.families.linear_system import Elimination, LinearSystem
 from pipeline.strategy.reading.equations import CONSTANT, Chain, Linear, Side, combined
 from pipeline.strategy.reading.plain_text import rewrites
-from pipeline.strategy.reading.reader import LOOSE_LIST, Reader, WrittenStep, quoted, rounding
+from pipeline.strategy.reading.reader import Reader, Span, WrittenStep, rounding
 from pipeline.strategy.reading.verdicts import Unreadable, Wrong
 
 _VALUE = r"(?:- ?)?[\d./]{1,40}"
+_ROW = rf"(?:{_VALUE}, ?){{2,40}}{_VALUE}"
 _TUPLE = rf"[(\[] ?((?:{_VALUE} ?, ?){{1,40}}{_VALUE}) ?[)\]]"
-_BARE_ANSWER = re.compile(
-    r"\banswer(?: is|:)\s((?:(?:x\d{1,3}: ?)?-?[\d/]{1,40}, ?){1,40}(?:x\d{1,3}: ?)?-?[\d/]+)", re.IGNORECASE
-)
 
 
 def _one_by_one(found: re.Match[str]) -> str:
-    values = found[3].split(",")
+    values = (found[3] or found[4]).rstrip(".").split(",")
     names = re.findall(r"x\d+", found[2] or "") or [f"x{number + 1}" for number in range(len(values))]
     return (found[1] or "") + ", ".join(
         f"{name} = {value}" for name, value in zip(names, values, strict=False)
@@ -28,11 +26,18 @@ def _one_by_one(found: re.Match[str]) -> str:
 
 
 class SystemReader(Reader[LinearSystem]):
+    leading_words = "back backwards first json last second solving substitute substituting third working"
+    plain_words = "equation equations hold holds satisfies satisfy substitution system then three variables"
     wording = rewrites(
         (rf"()[(\[] ?((?:x\d{{1,3}} ?, ?){{1,40}}x\d{{1,3}}) ?[)\]] ?(?:=|is) ?{_TUPLE}", _one_by_one),
-        (rf"(\b(?:answer|solution)(?: is)?:?\s)(?:x ?= ?)?(){_TUPLE}", _one_by_one),
+        (
+            rf"(\b(?:answer|solution|get|so)(?: is)?:?\s)(?:x ?= ?)?()(?:{_TUPLE}|({_ROW}))",
+            _one_by_one,
+        ),
+        (r'"?\b(x\d{1,3})(?:" ?:|: ?(?=-?[\d/]{1,40}(?:,|\.?$))| ?\|)(?= ?-?\d)', r"\1 ="),
         (r"(?<!of )(?<!on )(?<!for )\b(x\d{1,3}) (?:equals|is|must be) (?=-?\d)", r"\1 = "),
         (r"(?<=\d) equals (?=[-\d(])", " = "),
+        (r"(?<=\d) and (?:then )?(?=x\d)", ", "),
     )
 
     @cached_property
@@ -73,13 +78,6 @@ class SystemReader(Reader[LinearSystem]):
 
     def read_answer(self) -> None:
         variables = range(1, self.problem.size + 1)
-        for found in _BARE_ANSWER.finditer(self.text):
-            values = re.findall(r"(?<![x\d])-?\d+(?:/\d+)?", found[1])
-            if values != re.findall(r"=([^,]+)", self.expected):
-                raise Wrong(f"The answer is {self.expected}, not {quoted(found[1])}.")
-            self._valued |= dict.fromkeys(variables, found.end())
-        if self._read_closing_values():
-            self._valued |= dict.fromkeys(variables, len(self.text))
         if self._answer_start < len(self.text):
             if missing := [
                 number for number in variables if self._valued.get(number, -1) < self._answer_start
@@ -88,17 +86,14 @@ class SystemReader(Reader[LinearSystem]):
         elif len(self._valued) < len(variables):
             raise Unreadable("No final answer was found: not every variable is given a value.")
 
-    def _read_closing_values(self) -> bool:
-        """Whether the answer follows the last equation as a tuple, a table or JSON. Raises for another."""
-        closing = re.sub(r"(?i:equations)(?:[ ,()\d]|and)+", "", self.text[self._working_end :])
-        rows = re.findall(LOOSE_LIST, closing) or re.findall(
-            r"\banswer(?: is|:)\s(-?\d+)", closing, re.IGNORECASE
-        )
-        for row in rows:
-            values = re.findall(r"(?<!\w)-?\d+(?:[./]\d+)?", row)
-            if values != re.findall(r"=([^,]+)", self.expected):
-                raise Wrong(f"The answer is {self.expected}, not {quoted(row)}.")
-        return bool(rows)
+    def answers(self) -> list[Span]:
+        """Return the equations that give values, from the last list of all the variables on."""
+        since = min(self._valued.values(), default=0)
+        given = (chain for chain in self.true_chains() if not chain.sides[-1].variables)
+        return [(chain.start, chain.end) for chain in given if chain.start >= since]
+
+    def known(self) -> str:
+        return r"\bx\d+\b|\beq(?:uation)?s?\.?(?: ?\(?\d\)?(?:,| and)?)+"
 
     def _lists_the_answer(self, chain: Chain) -> bool:
         return chain.start >= self._answer_start and "," in self.before(chain.end + 2).rpartition("answer")[2]

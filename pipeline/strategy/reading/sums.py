@@ -20,6 +20,7 @@ from pipeline.strategy.reading.reader import (
     Reader,
     Task,
     WrittenStep,
+    quoted,
 )
 from pipeline.strategy.reading.verdicts import Unreadable
 
@@ -87,10 +88,23 @@ class _SumReader(Reader[Task]):
 
     def read_answer(self) -> None:
         super().read_answer()
+        if not self.steps:  # other working may reach the answer, but none of it may come to nothing
+            sums, smallest = (
+                list(self.sums()),
+                10 * len(numbers_in(self.problem.data)),
+            )  # above any column's total
+            used = {int(self.expected), *(operand for found in sums for operand in found.operands)}
+            for found in sums:
+                if (
+                    found.total >= smallest
+                    and found.total not in used
+                    and int(self.expected) not in found.operands
+                ):
+                    raise Unreadable(f"{quoted(found.text)} does not lead to the answer.")
         if not self.steps and not self.equation_ends:
             plain = {*numbers_in(self.problem.data), int(self.expected), *range(10)}
-            for number, start in self._first_seen.items():
-                if number not in plain and str(number)[1:].strip("0") and not self.is_aside(start):
+            for number in self._first_seen:
+                if number not in plain and str(number)[1:].strip("0"):
                     raise Unreadable(f"It holds working, such as {number}, in a form that cannot be checked.")
 
     @cached_property

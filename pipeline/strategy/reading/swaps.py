@@ -5,7 +5,8 @@ import re
 from pipeline.strategy.families.lists import Numbers, Sorting
 from pipeline.strategy.problem import listed, numbers_in
 from pipeline.strategy.reading.plain_text import rewrites
-from pipeline.strategy.reading.reader import LOOSE_LIST, Reader, WrittenStep
+from pipeline.strategy.reading.reader import Reader, WrittenStep, quoted
+from pipeline.strategy.reading.verdicts import Unreadable
 
 _PAIR = r"\(?(\d+)(?: ?, ?| and (?:the )?| with (?:the )?| ?<-> ?| past | )(\d+)(?!\d| ?, ?\d)\)?"
 _SWAP = r"\b(?:swap|exchang|switch)\w{0,4}"
@@ -18,7 +19,8 @@ _FINAL = re.compile(r"\b(?:sorted|final)\b[a-z ]{0,20}[:=]?\s?\Z", re.IGNORECASE
 class SortingReader(Reader[Sorting]):
     """A text may go through the sort twice, as a summary does. Both passes are checked."""
 
-    loose_answer = LOOSE_LIST
+    leading_words = "adjacent inversions more pass smallest sort sorting swapping"
+    plain_words = "swaps"
     wording = rewrites((r"\| ?\(?(\d+) ?(?:,|and) ?(\d+)\)? ?\|(?= ?\[)", r"| swap \1,\2 |"))
 
     def answer_shape(self) -> str:
@@ -28,9 +30,6 @@ class SortingReader(Reader[Sorting]):
 
     def is_right(self, value: str) -> bool:
         return "-" not in value.replace("->", "") and numbers_in(value) == self._goal
-
-    def could_be_meant(self, value: str) -> bool:
-        return False  # every list was checked as a step
 
     def read_steps(self) -> None:
         self._goal = tuple(sorted(self.problem.numbers))
@@ -79,7 +78,7 @@ class SortingReader(Reader[Sorting]):
                 self.span = self.span[0], found.end()
             self._unshown = False
             return
-        if (len(numbers) == 1 and not self._unshown) or (self.finished and self.is_aside(start)):
+        if len(numbers) == 1 and not self._unshown:
             return
         if self.is_called_answer(start) or (_FINAL.search(self.before(start)) and not self._unshown):
             return
@@ -99,7 +98,7 @@ class SortingReader(Reader[Sorting]):
         elif numbers not in self._seen or self._repeating:
             moved = frozenset(old for old, new in zip(self._state, numbers, strict=True) if old != new)
             if self._state == self._goal and len(self.steps) > 1:
-                raise self.wrong(found[0], "is not the sorted list")
+                raise Unreadable(f"It goes on to {quoted(found[0])} after the list is sorted.")
             self._move(numbers, found[0], *found.span())
             self._swapped = moved
             self._line_end = found.end() + len(

@@ -11,9 +11,9 @@ class CheckedSolution:
     """The outcome of `check_solution`.
 
     Attributes:
-        verdict: `strategy` if the solution is correct and follows a named strategy, `unnamed` if it is
-            correct and follows none, `wrong` if a step or the answer is wrong, and `unreadable` if no whole
-            solution was found.
+        verdict: `strategy` if its steps are those of a named strategy and its answer is right. `unnamed` if
+            its answer is right and no equation in it is false, but it follows no strategy. `wrong` if a
+            step or the answer is wrong. `unreadable` if it is cut short, or is not wholly understood.
         strategies: Every strategy that it follows, in the family's order. Empty for the other verdicts.
         reason: One or two sentences. If steps were read that follow no strategy, they name the nearest
             strategy and the first step that departs from it.

@@ -1,0 +1,2 @@
+agreement:
+  models: null  # fits of the encoder to compare; files are compared with all the others

@@ -1,0 +1,1 @@
+analogical_consistency: {}

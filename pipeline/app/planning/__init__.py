@@ -1,1 +1,0 @@
-"""Turns a command into validated cells, before any of them runs."""

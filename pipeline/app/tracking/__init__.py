@@ -1,5 +1,0 @@
-"""Mirrors stored results in MLflow. The parent process is its only writer."""
-
-from pipeline.app.tracking.tracker import Tracker, log_report
-
-__all__ = ["Tracker", "log_report"]
