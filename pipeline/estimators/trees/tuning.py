@@ -34,6 +34,7 @@ def tuned_forest(
     kept = 1 + len(DEPTHS)  # how many depths, from 0, are still tried
     importance, errors = np.zeros((kept, train.shape[1])), np.zeros((kept, len(train)))
     outputs, tested = np.zeros((kept, len(query), 1 if shares is None else len(shares))), np.zeros(0, np.intp)
+    guesses = np.zeros((kept, len(train)))  # of each training row's amount, by the folds that hold it out
     for fold, (fit, held) in enumerate(folds):
         columns, known = np.unique(target[fit], return_inverse=True) if classify else ([0], target[fit])
         gains, grown = grow(train[fit], known, np.vstack([train[held], query]), DEPTHS[: kept - 1], fold)
@@ -43,12 +44,15 @@ def tuned_forest(
             constant, grown = (part @ np.eye(outputs.shape[2])[columns] for part in (constant, grown))
         errors[0, held] = _errors(constant.reshape(1, -1), target[held], shares)
         errors[1:kept, held] = [_errors(output[: len(held)], target[held], shares) for output in grown]
+        guesses[1:kept, held] = grown[:, : len(held), 0]
         outputs[0] += constant
         outputs[1:kept] += grown[:, len(held) :]
         tested = np.r_[tested, held]
         kept = _worth_trying(errors[:kept, tested], None if groups is None else groups[tested])
     best = errors[:kept].mean(axis=1).argmin()
     predicts = is_clearly_positive(errors[0] - errors[best], groups, ERRORS_TO_PREDICT)
+    if not predicts and not classify:  # the few rows of a long tail can make up most of that standard error
+        predicts = is_clearly_positive(_gains_in_rank(guesses[best], target), groups, ERRORS_TO_PREDICT)
     return importance[best] * predicts, outputs[best] / len(folds)
 
 
@@ -57,6 +61,13 @@ def _errors(outputs: Array, truth: Array, shares: Array | None) -> Array:
     if shares is None:
         return (outputs[:, 0] - truth) ** 2
     return (outputs - (truth[:, None] == np.arange(len(shares)))) ** 2 @ (1 / shares)
+
+
+def _gains_in_rank(guesses: Array, truth: Array) -> Array:
+    """Return how far each row's guess lowers a constant's squared error, on the scale of ranks."""
+    values, places, sizes = np.unique(truth, return_inverse=True, return_counts=True)
+    ranks = sizes.cumsum() - sizes / 2 - len(truth) / 2  # their mean over the rows is 0
+    return ranks[places] ** 2 - (np.interp(guesses, values, ranks) - ranks[places]) ** 2
 
 
 def _worth_trying(errors: Array, groups: Array | None) -> int:
