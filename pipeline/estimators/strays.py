@@ -1,7 +1,7 @@
 """Moves stray values back to the edge of their column, so that one row cannot set a variance.
 
-Leave out a column's most extreme value at each end, and one more for each 1,000 that are not 0. A value is
-stray if it lies beyond the others by more than their whole range. Uniform or Gaussian columns have none.
+Leave out a column's few most extreme values at each end. A value is stray if it lies beyond the others by
+more than their whole range. Uniform or Gaussian columns have none.
 """
 
 from dataclasses import replace
@@ -14,7 +14,6 @@ from pipeline.core.context import shared_by_latents
 from pipeline.core.sparse_arrays import Sparse, column_blocks, stored_columns
 from pipeline.estimators.binning import columns
 
-VALUES_PER_STRAY = 1000
 LEAST_ROWS = 20  # the extremes of fewer say too little about their range
 
 
@@ -61,7 +60,7 @@ def _bounds(column: Array) -> tuple[float, float]:
     """Return the least and the greatest value that are not stray, or infinity at an end without strays."""
     if len(column) < LEAST_ROWS:
         return -np.inf, np.inf
-    ordered, extremes = np.sort(column), 1 + int(np.count_nonzero(column)) // VALUES_PER_STRAY
+    ordered, extremes = np.sort(column), _extremes(np.count_nonzero(column))
     low, high = _fences(ordered[extremes], ordered[-1 - extremes], extremes)
     return (
         float(ordered[ordered.searchsorted(low)]) if ordered[0] < low else -np.inf,
@@ -69,7 +68,12 @@ def _bounds(column: Array) -> tuple[float, float]:
     )
 
 
-def _fences(low: Array, high: Array, extremes: Array | int) -> tuple[Array, Array]:
+def _extremes(nonzero: Array | int) -> Array:
+    """Return how many values at each end may be stray, given how many are not 0. More could be a class."""
+    return 1 + np.maximum(np.minimum(nonzero // 400, 2), nonzero // 1000)
+
+
+def _fences(low: Array, high: Array, extremes: Array) -> tuple[Array, Array]:
     """Return the limits beyond which values are stray, given the range without so many extremes."""
     with np.errstate(over="ignore"):
         span = np.float64(high) - low
@@ -100,7 +104,7 @@ def _clipped_block(block: Sparse) -> Array:
         stored = np.where(rank < negatives, rank, rank - zeros)
         return ordered[np.where((rank < negatives) | (stored >= negatives), starts + stored, -1)]
 
-    extremes = 1 + counts // VALUES_PER_STRAY
+    extremes = _extremes(counts)
     low, high = _fences(at(extremes), at(rows - 1 - extremes), extremes)
     below = np.bincount(owner[block.data < low[owner]], minlength=width) + zeros * (low > 0)
     above = np.bincount(owner[block.data > high[owner]], minlength=width) + zeros * (high < 0)

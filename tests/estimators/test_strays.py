@@ -15,7 +15,7 @@ def test_ordinary_columns_and_rare_classes_are_left_alone():
     assert clipped(values) is values
 
 
-@pytest.mark.parametrize(("rows", "strays"), [(100, 1), (4000, 5)])
+@pytest.mark.parametrize(("rows", "strays"), [(100, 1), (1000, 3), (4000, 5)])
 def test_strays_move_to_the_edge_of_the_other_values(rows, strays):
     values = np.random.default_rng(0).normal(size=(rows, 2))
     others = values[strays:]
