@@ -27,11 +27,22 @@ def thinned(ctx: Context, rows: Array, most: int) -> Array:
     return rows[:most]
 
 
-def require_variation(ctx: Context, held_out: Array, among: Array | bool = True) -> None:
-    """Skip the metric if a factor has one value in these rows. `among` flags the factors that it scores."""
-    if (constant := among & (np.ptp(ctx.factors.values[held_out], axis=0) == 0)).any():
+def varies_in(ctx: Context, rows: Array) -> Array:
+    """Return a flag for each factor that has more than one value in these rows."""
+    return np.ptp(ctx.factors.values[rows], axis=0) > 0
+
+
+def tested_factors(ctx: Context, varies: Array, among: Array | bool = True) -> Array:
+    """Return the flags `among` without the factors that have one value in the user's test rows.
+
+    `varies` flags the factors that have more in the held-out rows. If those rows were drawn at random, a
+    constant factor skips the metric instead, since each seed would average over other factors.
+    """
+    tested, constant = among & varies, among & ~varies
+    if constant.any() and (ctx.data.test_rows is None or not tested.any()):
         name = ctx.factors.names[constant.argmax()]
         raise NotApplicable(f"the factor '{name}' has one value in all held-out rows")
+    return tested
 
 
 def standard_error(terms: Array, groups: Array | None) -> float:

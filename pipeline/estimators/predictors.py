@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.core import Context, Result, shared
+from pipeline.core import Context, NotApplicable, Result, shared
 from pipeline.core.arrays import Array
 from pipeline.core.seeds import integer_seed
 from pipeline.core.splits import Split, numbered_by_appearance
 from pipeline.estimators.binning import factor_codes
 from pipeline.estimators.classes import classified
-from pipeline.estimators.held_out import inner_folds, thinned
+from pipeline.estimators.held_out import inner_folds, tested_factors, thinned
 from pipeline.estimators.trees import (
     UNLIMITED_DEPTH,
     Engine,
@@ -78,7 +78,8 @@ def scored(fit: Fit, truth: Array, classified: Array, balanced: bool) -> Probe:
             recalls.mean(),
             (right - recalls[labels]) * sizes.mean() / sizes[labels],
         )
-    return Probe(fit.importance, quality, float(pull.mean(axis=1).std() / np.sqrt(len(truth))))
+    mean_pull = np.nansum(pull, axis=1) / max(np.isfinite(span).sum(), 1)
+    return Probe(fit.importance, quality, float(mean_pull.std() / np.sqrt(len(truth))))
 
 
 def tuned_forests(
@@ -172,12 +173,11 @@ def boosting_probe(
 
 
 def factor_means(ctx: Context, terms: Mapping[str, Array]) -> Result:
-    """Return each score as the mean of its factors' terms. It is skipped if one of them is undefined."""
+    """Return each score as the mean of its factors' terms. NaN marks a factor that nothing tests."""
     scores, skipped = {}, {}
     for score, values in terms.items():
-        if (undefined := np.isnan(values)).any():
-            name = ctx.factors.names[undefined.argmax()]
-            skipped[score] = f"the factor '{name}' has one value in all held-out rows, so nothing tests it"
-        else:
-            scores[score] = float(values.mean())
+        try:
+            scores[score] = float(values[tested_factors(ctx, ~np.isnan(values))].mean())
+        except NotApplicable as reason:
+            skipped[score] = str(reason)
     return Result(scores=scores, skipped=skipped, per_factor=terms)

@@ -1,6 +1,7 @@
 """Notes on data that limit what any estimator can say."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from pipeline.core import Context, Factors, Kind, Need, Note, Score
 from pipeline.core.arrays import Array
 from pipeline.core.splits import sample_rows
 from pipeline.estimators.collapse import collapsed
+from pipeline.estimators.held_out import varies_in
 from pipeline.scoring.report import Calibration, Report
 from pipeline.scoring.requests import ROUNDING, Request
 
@@ -25,6 +27,7 @@ def data_notes(report: Report, ctx: Context, requests: Sequence[Request]) -> Ite
     if not (scored := [request for request in requests if request.scored_latents(report.scores)]):
         return
     yield from _collapsed_latents(ctx)
+    yield from _untested_factors(report, ctx)
     rows = ctx.code.shape[0]
     if (factors := ctx.data.factors) and rows >= LEAST_ROWS:
         sample = factors.values.T.take(sample_rows(rows), axis=1).T  # with each factor contiguous
@@ -67,6 +70,16 @@ def _lead(value: float, levels: Calibration, declared: Score) -> float | None:
     if levels.ideal is not None and sign * levels.ideal <= sign * levels.chance:
         return None
     return sign * (value - levels.chance) / max(levels.high - value, value - levels.low, ROUNDING)
+
+
+def _untested_factors(report: Report, ctx: Context) -> Iterator[Note]:
+    if ctx.data.test_rows is None or ctx.data.factors is None:
+        return
+    for name in compress(ctx.factors.names, ~varies_in(ctx, ctx.split[1])):
+        means = report.per_factor.items()
+        if scores := [score for score, terms in means if score in report.scores and name not in terms]:
+            message = f"The factor '{name}' has one value in all test rows, so it is left out of"
+            yield Note("untested_factor", f"{message} {_listed(scores)}.", scores=scores)
 
 
 def _collapsed_latents(ctx: Context) -> Iterator[Note]:

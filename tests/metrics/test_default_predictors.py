@@ -227,3 +227,35 @@ def test_six_groups_are_enough():
     factors = rng.random((600, 2))
     values = scores(noisy(factors, 0.02, rng), factors, ["dci", "probe"], groups=np.arange(600) % 6)
     assert min(values.values()) > 0.95
+
+
+def test_a_factor_with_one_value_in_the_test_rows_is_left_out_of_the_means():
+    rng = np.random.default_rng(0)
+    factors = np.c_[rng.integers(3, size=900), rng.random((900, 2))]
+    latents, corner = noisy(factors, 0.01, rng), (factors[:, 0] == 2) & (factors[:, 1] > 0.5)
+    metrics = {"downstream": {"bins": 2}} | dict.fromkeys(["mcc", "dci", "probe", "blocks", "explicitness"])
+    report = evaluate(latents, factors, metrics, test_rows=corner, workers=1)
+    correlations = [np.corrcoef(latents[corner, one], factors[corner, one])[0, 1] for one in (1, 2)]
+    assert report.scores["mcc_pearson"] == pytest.approx(np.mean(correlations))
+    means = ["mcc_pearson", "dci_informativeness", "probe_linear", "block_r2", "explicitness"]
+    assert min(report.scores[name] for name in [*means, "mcc_weak", "downstream_accuracy"]) > 0.9
+    (note,) = (note for note in report.notes if note.code == "untested_factor" and "'f0'" in note)
+    assert set(means) <= set(note.scores)
+    assert "dci_completeness" not in note.scores
+
+
+def test_test_rows_in_which_no_factor_varies_skip_the_score():
+    rng = np.random.default_rng(0)
+    factor = rng.integers(3, size=300)
+    report = evaluate(noisy(factor, 0.01, rng), factor, ["mcc", "probe"], test_rows=factor == 2)
+    assert report.scores == {}
+    assert "'f0' has one value" in report.skipped["probe_linear"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dci_sees_a_code_of_factors_with_long_tails(seed):
+    rng = np.random.default_rng(seed)
+    logs = rng.standard_normal((600, 3))
+    factors = np.exp(2 * logs)
+    assert scores(noisy(logs, 0.03, rng), factors, "dci")["dci_disentanglement"] > 0.7
+    assert scores(rng.standard_normal((600, 30)), factors, "dci")["dci_disentanglement"] == 0

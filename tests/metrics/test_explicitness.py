@@ -37,7 +37,5 @@ def test_a_class_on_one_side_of_the_split_is_left_out_with_a_note(row):
 
 def test_rows_sorted_by_class_need_the_shuffle():
     labels = np.arange(300) // 100
-    assert (
-        "too few classes" in evaluate(labels, labels, "explicitness", shuffle=False).skipped["explicitness"]
-    )
+    assert "has one value" in evaluate(labels, labels, "explicitness", shuffle=False).skipped["explicitness"]
     assert evaluate(labels, labels, "explicitness").scores == {"explicitness": 1}

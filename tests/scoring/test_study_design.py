@@ -55,7 +55,7 @@ def test_a_factor_that_is_constant_in_the_test_rows_skips_only_what_it_cannot_te
     latents = factors + 0.01 * rng.standard_normal(factors.shape)
     unseen = (factors[:, 0] == 0) & (factors[:, 1] > 0.5)
     report = evaluate(latents, factors, ["mig", "probe", "factor_vae"], test_rows=unseen)
-    assert set(report.skipped) == {"probe_linear", "probe_forest", "factor_vae"}
+    assert set(report.skipped) == {"factor_vae"}
     assert report.per_factor["mig"]["f0"] > 0.9
     assert report.per_factor["probe_linear"] == pytest.approx({"f1": 1, "f2": 1}, abs=0.02)
 

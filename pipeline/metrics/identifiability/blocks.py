@@ -8,10 +8,10 @@ from pipeline.core import Context, NotApplicable, Note, Result, Score, Table, me
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE, Options
 from pipeline.core.seeds import integer_seed
-from pipeline.core.splits import numbered_by_appearance
+from pipeline.core.splits import Split, numbered_by_appearance
 from pipeline.core.threads import thread_map
 from pipeline.estimators.classes import classified
-from pipeline.estimators.held_out import inner_folds, thinned
+from pipeline.estimators.held_out import inner_folds, tested_factors, thinned, varies_in
 from pipeline.estimators.kernel_ridge import kernel_ridge
 from pipeline.estimators.matching import best_matching
 from pipeline.estimators.predictors import CLASSIC_PREDICTORS, Classes
@@ -82,11 +82,10 @@ def blocks(
     """
     ctx = without_strays(ctx) if clip_strays else ctx
     sources = _latent_groups(ctx, latent_groups)
-    targets = {name: members for name, members in _factor_groups(ctx, factor_groups).items() if members}
-    if not targets:
-        raise NotApplicable("every factor in factor_groups is constant")
+    split = thinned(ctx, ctx.split[0], MOST_TRAINING_ROWS), thinned(ctx, ctx.split[1], MOST_HELD_OUT_ROWS)
+    targets = _tested_groups(ctx, _factor_groups(ctx, factor_groups), split[1])
     factors = sorted(factor for members in targets.values() for factor in members)
-    quality_of = _quality_function(ctx, factors, Classes(balanced, class_numbers), cross_validated)
+    quality_of = _quality_function(ctx, split, factors, Classes(balanced, class_numbers), cross_validated)
     quality = np.full((len(sources), len(ctx.factors.names), 2), np.nan)
     quality[:, factors] = thread_map(quality_of, sources.values(), ctx.threads)
     matrix, validated = np.array([quality[:, members].mean(axis=1) for members in targets.values()]).T
@@ -134,6 +133,16 @@ def _factor_groups(ctx: Context, groups: Groups | None) -> dict[str, list[int]]:
     return group_columns(groups, ctx.factors.given_names or names, names, "factor")
 
 
+def _tested_groups(ctx: Context, groups: dict[str, list[int]], held_out: Array) -> dict[str, list[int]]:
+    """Return the groups of factors, without the factors that these rows cannot test and any empty group."""
+    named = np.isin(range(len(ctx.factors.names)), [factor for group in groups.values() for factor in group])
+    if not named.any():
+        raise NotApplicable("every factor in factor_groups is constant")
+    tested = tested_factors(ctx, varies_in(ctx, held_out), named)
+    kept = {name: [factor for factor in members if tested[factor]] for name, members in groups.items()}
+    return {name: members for name, members in kept.items() if members}
+
+
 def _pairs(matrix: Array, sources: list[str], targets: list[str]) -> Array:
     """Marks the pairs in the matrix: groups of equal name, then the best matching of the rest."""
     paired = np.array(sources)[:, None] == np.array(targets)
@@ -145,13 +154,10 @@ def _pairs(matrix: Array, sources: list[str], targets: list[str]) -> Array:
 
 
 def _quality_function(
-    ctx: Context, factors: list[int], classes: Classes, cross_validated: bool
+    ctx: Context, split: Split, factors: list[int], classes: Classes, cross_validated: bool
 ) -> Callable[[list[int]], Array]:
     """Return a function from some latents to each factor's quality on held-out rows, then on the folds."""
-    train, test = (
-        thinned(ctx, ctx.split[0], MOST_TRAINING_ROWS),
-        thinned(ctx, ctx.split[1], MOST_HELD_OUT_ROWS),
-    )
+    train, test = split
     rows, known, unordered = np.r_[train, test], len(train), classified(ctx, classes.class_numbers)
     targets = [_target_columns(ctx, factor, unordered[factor], rows, known) for factor in factors]
     folds, seed = (
@@ -174,8 +180,6 @@ def _quality_function(
 def _target_columns(ctx: Context, factor: int, unordered: bool, rows: Array, known: int) -> Array:
     """Return one standardised column for an ordered factor, or a 0/1 column for each class."""
     values = ctx.factors.values[rows, factor]
-    if not np.ptp(values[known:]):
-        raise NotApplicable(f"the factor '{ctx.factors.names[factor]}' has one value in all held-out rows")
     if not unordered:
         return standardised(values)[0][:, None]
     labels = numbered_by_appearance(values)  # an order that ignores the classes' names

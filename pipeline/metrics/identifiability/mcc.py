@@ -6,7 +6,7 @@ from pipeline.core import Context, Kind, NotApplicable, Note, Result, Score, Tab
 from pipeline.core.arrays import Array
 from pipeline.core.metric import AFFINE
 from pipeline.estimators.correlation import canonical_variates, correlations, subset_correlations
-from pipeline.estimators.held_out import require_variation
+from pipeline.estimators.held_out import tested_factors, varies_in
 from pipeline.estimators.matching import best_matching, matched_correlations
 from pipeline.estimators.strays import without_strays
 
@@ -63,24 +63,22 @@ def mcc(
     """
     ordered, names = _ordered_factors(ctx), np.array(ctx.factors.names)
     cross_fitted, linear = cross_fitted and not held_out, without_strays(ctx) if clip_strays else ctx
-    if held_out or (cross_fitted and ctx.data.test_rows is not None):
-        require_variation(ctx, ctx.split[1], ordered)
+    on_one_split = held_out or (cross_fitted and ctx.data.test_rows is not None)
+    tested = tested_factors(ctx, varies_in(ctx, ctx.split[1]), ordered) if on_one_split else ordered
     scores, skipped, per_factor, artifacts = {}, {}, {}, {}
     for kind, source in (("pearson", linear), ("spearman", ctx)):
-        factors, by_rank, terms = (
-            source.factors.values[:, ordered],
-            kind == "spearman",
-            np.full(len(names), np.nan),
-        )
+        factors, by_rank = source.factors.values[:, ordered], kind == "spearman"
+        terms = np.full(len(names), np.nan)
         if cross_fitted:
             matrix, matched = _cross_fitted(source, factors, by_rank)
         else:
             matrix, matched = _plain(source, factors, by_rank, held_out)
         terms[ordered] = np.nan_to_num(matched) if count_unmatched else matched
+        terms[~tested] = np.nan
         scores[f"mcc_{kind}"], per_factor[f"mcc_{kind}"] = float(np.nanmean(terms)), terms
         title = f"Absolute {kind.title()} correlation"
         artifacts[f"{kind}_matrix"] = Table(matrix, ctx.code.names, names[ordered].tolist(), title)
-    factors = linear.factors.values[:, ordered]
+    factors = linear.factors.values[:, tested]
     scores["mcc_one_factor"] = np.abs(correlations(factors, factors)).mean(axis=1).max()
     try:
         scores["mcc_weak"] = _weak(linear, ordered, cross_fitted, count_unmatched)
@@ -131,14 +129,13 @@ def _plain(ctx: Context, factors: Array, by_rank: bool, held_out: bool) -> tuple
 
 
 def _weak(ctx: Context, ordered: Array, cross_fitted: bool, count_unmatched: bool) -> float:
-    width, factors = ctx.code.shape[1], ctx.factors.values[:, ordered]
-    if width > MOST_LATENTS_FOR_WEAK:
+    if (width := ctx.code.shape[1]) > MOST_LATENTS_FOR_WEAK:
         raise NotApplicable(f"is quadratic in width, so is skipped above {MOST_LATENTS_FOR_WEAK} latents")
     splits = ctx.folds if cross_fitted else [ctx.split]
-    if min(len(train) for train, _ in splits) <= width + factors.shape[1]:
+    if min(len(train) for train, _ in splits) <= width + ordered.sum():
         raise NotApplicable("needs more training rows than there are latents and factors together")
-    require_variation(ctx, np.concatenate([test for _, test in splits]), ordered)
-    latents = ctx.stored_latents
+    varies = varies_in(ctx, np.concatenate([test for _, test in splits]))
+    latents, factors = ctx.stored_latents, ctx.factors.values[:, tested_factors(ctx, varies, ordered)]
     if count_unmatched and width < factors.shape[1]:
         latents = np.pad(latents, [(0, 0), (0, factors.shape[1] - width)])
     variates = [canonical_variates(latents, factors, train, test) for train, test in splits]

@@ -10,7 +10,7 @@ from pipeline.core import Context, NotApplicable, Result, Simulator
 from pipeline.core.arrays import Array, blocks
 from pipeline.core.splits import numbered_by_appearance
 from pipeline.estimators.binning import factor_codes
-from pipeline.estimators.held_out import require_variation
+from pipeline.estimators.held_out import varies_in
 from pipeline.estimators.predictors import probe_rows
 
 # (number of batches, rows in each, generator) to latents of shape (batches, rows, latents)
@@ -51,7 +51,9 @@ def _draws(ctx: Context, held: Array, stored: Callable[[int, Array], Draw], held
         return {split: [_simulated(simulator, flags) for flags in held] for split in SPLITS}
     # Always shuffled: the end of a sorted file holds other values of a factor than its start.
     sides = dict(zip(SPLITS, probe_rows(Context(ctx.data, seed=ctx.seed), held_out), strict=True))
-    require_variation(ctx, sides["test"])  # a constant factor's latent would win every vote
+    if not (varies := varies_in(ctx, sides["test"])).all():  # that factor's latent would win every vote
+        name = ctx.factors.names[varies.argmin()]
+        raise NotApplicable(f"the factor '{name}' has one value in all held-out rows")
     return {split: [stored(factor, rows) for factor in range(len(held))] for split, rows in sides.items()}
 
 

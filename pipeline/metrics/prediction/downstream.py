@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pipeline.core import Context, NotApplicable, Note, Result, Score, Table, metric
+from pipeline.core import Context, Note, Result, Score, Table, metric
 from pipeline.core.options import Bins
+from pipeline.estimators.held_out import tested_factors
 from pipeline.estimators.predictors import boosting_probe
 from pipeline.estimators.strays import without_stray_factors
 from pipeline.estimators.trees import Engine
@@ -46,17 +47,15 @@ def downstream(
     most = min(len(ctx.split[0]), SIZES[-1])
     sizes = [*(size for size in SIZES if size < most), most]
     accuracies = {size: boosting_probe(ctx, engine, bins, size, balanced).quality for size in sizes}
-    if (undefined := np.isnan(accuracies[most])).any():
-        raise NotApplicable(
-            f"the factor '{ctx.factors.names[undefined.argmax()]}' has one class in all held-out rows"
-        )
-    scores, skipped = {"downstream_accuracy": accuracies[most].mean()}, {}
+    tested = tested_factors(ctx, ~np.isnan(accuracies[most]))
+    means = {size: terms[tested].mean() for size, terms in accuracies.items()}
+    scores, skipped = {"downstream_accuracy": means[most]}, {}
     if most <= FEW:
         skipped["downstream_efficiency"] = f"needs more than {FEW} training rows, and has {most}"
-    elif not accuracies[most].any():
+    elif not means[most]:
         skipped["downstream_efficiency"] = "the accuracy that it is divided by is 0"
     else:
-        scores["downstream_efficiency"] = accuracies[FEW].mean() / accuracies[most].mean()
+        scores["downstream_efficiency"] = means[FEW] / means[most]
     curves = np.array(list(accuracies.values()))
     table = Table(
         curves, [*map(str, sizes)], ctx.factors.names, "Held-out accuracy", "training rows", figure="lines"

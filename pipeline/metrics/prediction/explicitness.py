@@ -11,6 +11,7 @@ from pipeline.core.options import Bins
 from pipeline.core.threads import thread_map
 from pipeline.estimators.binning import factor_codes, ranks
 from pipeline.estimators.classes import require_repeated_classes
+from pipeline.estimators.held_out import tested_factors
 from pipeline.estimators.logistic import capped_solvers, class_probabilities, ordered_columns
 from pipeline.estimators.predictors import probe_rows
 from pipeline.estimators.scaling import range_frame, standard_frame
@@ -47,29 +48,32 @@ def explicitness(
     origin, unit = (standard_frame if classifier == "multinomial" else range_frame)(latents[train])
     features, query = (latents[train] - origin) / unit, (latents[test] - origin) / unit
 
+    tested = np.flatnonzero(tested_factors(ctx, np.ptp(codes[test], axis=0) > 0)).tolist()
+
     def areas(factor: int) -> list[float]:
         known, truth = codes[train, factor], codes[test, factor]
         if not held_out:
             require_repeated_classes(known, names[factor])
         classes = np.unique(known)
-        if len(classes) < 2 or np.ptp(truth) == 0 or not np.isin(truth, classes).any():
+        if len(classes) < 2 or not np.isin(truth, classes).any():
             raise NotApplicable(f"too few classes of '{names[factor]}' are in both training and scored rows")
         scored = zip(classes, _probabilities(features, known, query, classifier).T, strict=True)
         return [_auc(truth == label, column) for label, column in scored if label in truth]
 
     with capped_solvers():
-        by_factor = thread_map(areas, range(len(names)), ctx.threads)
-    terms = np.array([np.mean(each) for each in by_factor])
+        by_factor = thread_map(areas, tested, ctx.threads)
+    terms = np.full(len(names), np.nan)
+    terms[tested] = [np.mean(each) for each in by_factor]
     terms = 2 * terms - 1 if rescale else terms
     notes = [
         Note(
             "unscored_class",
-            f"Explicitness leaves out {missing} classes of '{name}' that one side of the split lacks.",
+            f"Explicitness leaves out {missing} classes of '{names[factor]}' that a side of the split lacks.",
         )
-        for name, each, labels in zip(names, by_factor, codes.T, strict=True)
-        if (missing := len(np.unique(labels)) - len(each))
+        for factor, each in zip(tested, by_factor, strict=True)
+        if (missing := len(np.unique(codes[:, factor])) - len(each))
     ]
-    return Result({"explicitness": terms.mean()}, per_factor={"explicitness": terms}, notes=notes)
+    return Result({"explicitness": terms[tested].mean()}, per_factor={"explicitness": terms}, notes=notes)
 
 
 def _probabilities(features: Array, labels: Array, query: Array, classifier: Classifier) -> Array:
