@@ -77,7 +77,7 @@ class Factors:
     @property
     def are_one_label(self) -> bool:
         """Whether there is just one factor, of several unordered classes, such as the cell type."""
-        return self.kinds == (Kind.CATEGORICAL,) and len(self.class_names(0)) > 2
+        return self.unordered().tolist() == [True] and len(self.class_names(0)) > 2
 
     def class_names(self, factor: int) -> list[str]:
         """Return the distinct values of this factor, as the user wrote them, in numbered order."""

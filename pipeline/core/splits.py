@@ -1,5 +1,6 @@
 """Every split, fold, part and shuffle of the rows. Each keeps groups whole."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -43,23 +44,32 @@ class Splitter:
 
     def holdout(self, rng: np.random.Generator | None) -> Split:
         """Return two thirds of the groups for training, and the rest."""
-        self._require(LEAST_TO_SPLIT)
+        self.require(LEAST_TO_SPLIT)
         order, ends = self._ordered(rng)
         cut = ends[2 * len(ends) // 3 - 1]
         return read_only(order[:cut]), read_only(order[cut:])
 
     def folds(self, rng: np.random.Generator | None, count: int = FOLDS) -> list[Split]:
         """Return `count` splits, whose held-out rows cover each row once."""
-        self._require(max(count, LEAST_TO_SPLIT))
+        self.require(max(count, LEAST_TO_SPLIT))
         parts = self.parts(rng, count)
         others = (np.concatenate(parts[:place] + parts[place + 1 :]) for place in range(count))
         return [(read_only(train), read_only(test)) for train, test in zip(others, parts, strict=True)]
 
     def parts(self, rng: np.random.Generator | None, count: int) -> list[Array]:
         """Return `count` disjoint sets of rows with equally many groups. Two parts are halves."""
-        self._require(count)
+        self.require(count)
         order, ends = self._ordered(rng)
         return np.split(order, ends[np.arange(1, count) * len(ends) // count - 1])
+
+    def representatives(self, rng: np.random.Generator) -> list[Array]:
+        """Return sets that each hold one row of every group, until they have about as many as `rows`."""
+        if self.groups is None:
+            return [self.rows]
+        order, ends = self._ordered(rng)
+        sizes = np.diff(ends, prepend=0)
+        turns = np.arange(math.ceil(sizes.mean()))[:, None]
+        return list(order[ends - sizes + turns % sizes])
 
     def shuffled(self, rng: np.random.Generator) -> Array:
         """Return a partner for each of `rows`, at random. A group's partners come from few groups."""
@@ -103,10 +113,11 @@ class Splitter:
         mixed = rng.permutation(len(ranks))  # so that a group's rows do not keep their stored order
         return self.rows[mixed[ranks[mixed].argsort(kind="stable")]], np.bincount(ranks).cumsum()
 
-    def _require(self, least: int) -> None:
+    def require(self, least: int, purpose: str = "to hold some out") -> None:
+        """Skip the metric unless there are so many independent units."""
         if (units := self.units) < least:
             kind = "rows" if self.groups is None else "groups"
-            raise NotApplicable(f"needs at least {least} {kind} to hold some out, and has {units}")
+            raise NotApplicable(f"needs at least {least} {kind} {purpose}, and has {units}")
 
 
 @lru_cache(maxsize=8)

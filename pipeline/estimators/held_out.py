@@ -10,11 +10,9 @@ from pipeline.core.splits import FOLDS, Split
 def inner_folds(ctx: Context, train: Array) -> list[Split]:
     """Return up to five folds of these training rows, as positions in `train`, for tuning a predictor."""
     splitter = ctx.splitter.within(train)
-    if (units := splitter.units) < 2:
-        kind = "rows" if splitter.groups is None else "groups"
-        raise NotApplicable(f"needs at least 2 {kind} for training, to tune its predictor on one of them")
+    splitter.require(2, "for training, to tune its predictor on one of them")
     fold_of = np.empty(ctx.code.shape[0], np.intp)
-    for fold, rows in enumerate(splitter.parts(ctx.rng("inner folds"), count := min(FOLDS, units))):
+    for fold, rows in enumerate(splitter.parts(ctx.rng("inner folds"), count := min(FOLDS, splitter.units))):
         fold_of[rows] = fold
     held_out = (fold_of[train] == fold for fold in range(count))
     return [(np.flatnonzero(~flags), np.flatnonzero(flags)) for flags in held_out]

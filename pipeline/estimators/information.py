@@ -158,9 +158,7 @@ def between_factors(ctx: Context, bins: int, estimator: Estimator) -> Informatio
 
 def between_latents(ctx: Context, bins: int) -> Array:
     """Return the adjusted information of each pair of latents, in bins by rank. Nothing is chosen."""
-    if (units := ctx.splitter.units) < 2 * UNITS_PER_BIN:
-        kind = "rows" if ctx.data.groups is None else "groups"
-        raise NotApplicable(f"needs at least {2 * UNITS_PER_BIN} {kind} to fill two bins, and has {units}")
+    ctx.splitter.require(2 * UNITS_PER_BIN, "to fill two bins")
     bins = fillable_bins(ctx.code.shape[0], bins)
     codes = renumbered(np.transpose([rank_bins(latent, bins) for latent in columns(ctx.stored_latents)]))
     return Meter.of(ctx, codes, folded=False).measure(codes, codes.shape[1] ** 2).estimates.whole

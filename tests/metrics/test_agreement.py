@@ -40,7 +40,7 @@ def test_peer_mcc_is_the_best_training_permutation_on_the_held_out_rows():
     first, second = first.clip(0), second.clip(0)
     trained, held_out = (np.corrcoef(first[rows].T, second[rows].T)[:3, 3:] for rows in (~test, test))
     best = max(permutations(range(4), 3), key=lambda order: np.abs(trained[range(3), order]).sum())
-    expected = (np.sign(trained) * held_out)[range(3), best].mean()
+    expected = (np.sign(trained) * held_out)[range(3), best].sum() / 4  # one latent has no partner
     for pair in ((first, second), (csr_array(first), csr_array(second)), (first, csr_array(second))):
         assert agreement(*pair, test_rows=test).scores["peer_mcc"] == pytest.approx(expected)
 
@@ -73,3 +73,19 @@ def test_a_peer_of_other_rows_is_an_error_that_names_it(name):
     with pytest.raises(InputError, match=r"runs/b\.npz has 500 rows"):
         catalogue()[name](Context(Representation.of(LATENTS, peers=lambda count: [peer])))
     assert name in evaluate(LATENTS, metrics=name).skipped
+
+
+def test_a_latent_without_a_partner_counts_0():
+    latents = np.random.default_rng(0).standard_normal((300, 4))
+    for ours, theirs in (latents, latents[:, :1]), (latents[:, :1], latents):
+        assert evaluate(ours, metrics="agreement", peers=[theirs]).scores["peer_mcc"] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_models_that_hold_only_the_group_do_not_agree(seed):
+    rng = np.random.default_rng(seed)
+    donor = rng.integers(30, size=600)
+    first, second = rng.standard_normal((2, 30, 50))[:, donor] + 0.1 * rng.standard_normal((2, 600, 50))
+    rotated = first @ np.linalg.qr(rng.standard_normal((50, 50))).Q
+    cka = [evaluate(first, None, "agreement", peers=[peer], groups=donor) for peer in (second, rotated)]
+    assert [report.scores["cka"] for report in cka] == [pytest.approx(0, abs=0.12), pytest.approx(1)]

@@ -33,8 +33,7 @@ ROUNDING = 1e-10
     },
     needs=(Need.LATENTS, Need.ENSEMBLE),
     summary="Whether other models of the same rows found the same representation. It needs no factors.",
-    blind_spot="Models can agree and all be wrong. CKA follows the directions of most variance, and peer MCC "
-    "ignores the latents that the wider model has left over.",
+    blind_spot="Models can agree and all be wrong. CKA follows the directions of most variance.",
     reference="Kornblith et al. 2019; Khemakhem et al. 2020",
     fitted=True,
     invariant_to=("shift", "sign", "padding"),
@@ -44,8 +43,8 @@ def agreement(ctx: Context, *, models: Annotated[int, Field(ge=2)] = 5) -> Resul
     It leaves out stray rows, and reads at most 4,096 rows of a wide code.
 
     `peer_mcc` matches latents one to one, with their signs, by Pearson's correlation on the training rows.
-    It is the mean correlation of those pairs on the held-out rows. Latents that are constant, or whose KL is
-    under 0.01, are not matched.
+    It is the mean held-out correlation, and a latent without a partner counts 0. Those that are constant, or
+    whose KL is under 0.01, are left out.
 
     Each is a mean over the peers. An encoder is fitted `models` times; a file is compared with all its peers.
     """
@@ -70,16 +69,18 @@ def agreement(ctx: Context, *, models: Annotated[int, Field(ge=2)] = 5) -> Resul
 
 def _cka(ctx: Context, other: Context) -> float:
     rows = np.arange(ctx.code.shape[0])
-    if len(rows) < 4:
-        raise NotApplicable("needs at least 4 rows")
     if ctx.code.is_wide or other.code.is_wide:
         rows = np.sort(ctx.rng("agreement").permutation(rows)[:MOST_WIDE_ROWS])
     rows = rows[_is_ordinary(ctx.code, rows) & _is_ordinary(other.code, rows)]
-    first, second = _centred(ctx.code, rows), _centred(other.code, rows)
-    scales = _hsic(first, first), _hsic(second, second)
+    (splitter := ctx.splitter.within(rows)).require(4, "to remove its bias")
+    # The estimator is unbiased only on independent rows, so it sees one row of each group at a time.
+    samples = (rows.searchsorted(sample) for sample in splitter.representatives(ctx.rng("agreement")))
+    ours, theirs = _centred(ctx.code, rows), _centred(other.code, rows)
+    pairs = ((ours[sample], theirs[sample]) for sample in samples)
+    shared, *scales = np.sum([(_hsic(a, b), _hsic(a, a), _hsic(b, b)) for a, b in pairs], axis=0)
     if min(scales) <= ROUNDING:
         raise NotApplicable("needs latents that vary, in this model and in each peer")
-    return float(np.clip(_hsic(first, second) / np.sqrt(scales[0] * scales[1]), -1, 1))
+    return float(np.clip(shared / np.sqrt(scales[0] * scales[1]), -1, 1))
 
 
 def _centred(code: Latents, rows: Array) -> Any:
@@ -126,12 +127,13 @@ def _peer_mcc(ctx: Context, other: Context) -> float:
         raise NotApplicable("matches up to 16,384 latents with as many, and these models have more")
     costs = _negative_strengths(first[train], second[train])
     ours, theirs = linear_sum_assignment(costs)
+    unmatched = abs(first.shape[1] - second.shape[1])
     first, second = first[:, ours], second[:, theirs]
     signs = np.sign(_paired_correlations(first[train], second[train]))
     values = signs * _paired_correlations(first[test], second[test])
     if np.isnan(values).all():
         raise NotApplicable("needs latents that vary among the held-out rows")
-    return float(np.clip(np.nanmean(values), -1, 1))
+    return float(np.clip(np.nanmean(np.pad(values, (0, unmatched))), -1, 1))
 
 
 def _matchable(model: Context, train: Array) -> Any:
