@@ -1,19 +1,20 @@
 """Tables in the terminal: one cell's scores, a sweep's table, and which latent holds what."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 
 from rich import box
 from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from pipeline.core.console import console, say
+from pipeline.core.console import console, progress_bar, say
 from pipeline.report.one_cell import BEST_LATENTS_KEY, BestLatent, with_interval
 from pipeline.report.text_table import Column, Field, Line, TextTable
 from pipeline.report.wording import ARROWS, DASH, number
 from pipeline.results.cells import Cell, CellResult
 from pipeline.results.folder import Results
-from pipeline.scoring.report import ScoreRow
+from pipeline.scoring.report import Report, ScoreRow
 
 MOST_LINES, MOST_LATENT_LINES = 60, 30
 COLUMN_GAP, LONGEST_UNFOLDED = 3, 40
@@ -21,10 +22,18 @@ COLUMN_GAP, LONGEST_UNFOLDED = 3, 40
 NAMED_OPTIONS = ("predictor", "scorer")
 
 
-def show_cell(results: Results, result: CellResult) -> None:
-    """Print one cell's scores on one line, while its intervals are still being computed."""
-    rows = headline_rows(results, result.rows)
-    say(", ".join(f"{row.score} {row.label or number(row.value, 4)}" for row in rows), "dim")
+@contextmanager
+def calibration_display(results: Results) -> Iterator[dict[str, Callable[..., None]]]:
+    """Yield the hooks of `score` that print a cell's scores on one line, and then a progress bar."""
+    with ExitStack() as stack:
+        bars: list[Callable[[int, int], None]] = []
+
+        def on_scores(report: Report) -> None:
+            rows = headline_rows(results, report.rows)
+            say(", ".join(f"{row.score} {row.label or number(row.value, 4)}" for row in rows), "dim")
+            bars.append(stack.enter_context(progress_bar("Calibrating")))
+
+        yield {"on_scores": on_scores, "progress": lambda done, total: bars[0](done, total)}
 
 
 def show_scores(results: Results, cell: Cell, result: CellResult | None) -> None:

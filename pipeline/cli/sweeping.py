@@ -4,7 +4,7 @@ import shlex
 
 from hydra.core.utils import JobStatus
 
-from pipeline.cli.score_tables import show_cell
+from pipeline.cli.score_tables import calibration_display
 from pipeline.cli.status import FAILED, INTERRUPTED, WRONG_INPUT
 from pipeline.cli.summary import show_summary
 from pipeline.core.console import complain, say, warn
@@ -27,7 +27,7 @@ def run_command(command: Command) -> int:
     """Return the exit status. Raises InputError, before anything is written, for a wrong command."""
     with (
         open_composer(command.config_dirs, command.config_name) as composer,
-        Session(Planner(command, composer), show_cell) as session,
+        Session(Planner(command, composer), calibration_display) as session,
     ):
         try:
             stopped = _run(session)
@@ -100,7 +100,7 @@ def _score_the_best_again(searched: Session) -> int:
     best = search.best_trials(searched.trials, searched.plan, trials.manifest.metrics)
     seed = 1 + max(cell.config["seed"] for cell in trials.manifest.cells)
     say(f"\nScoring the best of {counted(len(searched.trials), 'trial')} again, on the fresh seed {seed}.")
-    with Session(Planner(planner.command, planner.composer), show_cell) as again:
+    with Session(Planner(planner.command, planner.composer), calibration_display) as again:
         outcomes = again.run_again(searched, [[*job, f"seed={seed}"] for job, _ in best])
         status = _finish(again)
     for (job, chosen), fresh in zip(best, outcomes, strict=True):

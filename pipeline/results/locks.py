@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pipeline.core.console import say, warn
-
 POLL_SECONDS = 0.1  # on a network file system, each try is a request to the server
 LOCK_FILE = ".lock"
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
@@ -55,6 +53,8 @@ def locked_now(path: Path) -> Iterator[bool]:
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Wait until no other command uses this results folder, and keep others out."""
+    from pipeline.core.console import say, warn  # slow to load, and workers have no use for it
+
     waiting = f"Waiting for another command that is using {folder} ..."
     with locked(folder / LOCK_FILE, lambda: say(waiting)) as held:
         if not held:

@@ -45,7 +45,7 @@ class Cluster:
         if plan.launcher == "dask" and find_spec("distributed") is None:
             raise missing_extra("hydra/launcher=dask", "dask")
 
-    def start(self, jobs: Sequence[Job], show_scores: object = None) -> Iterator[CellResult]:
+    def start(self, jobs: Sequence[Job], display: object = None) -> Iterator[CellResult]:
         """Submit the jobs now. The iterator gives one result for each; a dead shard fails only its own."""
         if not jobs:
             return iter(())

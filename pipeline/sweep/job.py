@@ -5,7 +5,7 @@ import os
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,6 @@ import numpy as np
 import yaml
 
 from pipeline.core import InputError, Note, Representation, Table
-from pipeline.core.console import progress_bar
 from pipeline.results import cells
 from pipeline.results.cells import Cell, CellResult
 from pipeline.results.files import csv_text
@@ -27,7 +26,8 @@ from pipeline.sweep.interpolations import scrubbed
 
 LONGEST_REASON = 1000  # the traceback file has the rest
 
-ShowScores = Callable[[CellResult], None]
+# Opens a display in the terminal, and gives the hooks of `score` that write to it.
+Display = Callable[[], AbstractContextManager[dict[str, Callable[..., None]]]]
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,13 @@ class Job:
         return CellResult(self.cell, rows, identity.versions(), time.time(), 0.0, figures=self.figures)
 
 
-def run_job(job: Job, threads: int = 1, show_scores: ShowScores | None = None) -> CellResult:
-    """Compute and store a cell. A failure is returned, not raised, so that the other cells go on.
-
-    `show_scores` gets the scores before they are calibrated.
-    """
+def run_job(job: Job, threads: int = 1, display: Display | None = None) -> CellResult:
+    """Compute and store a cell. A failure is returned, not raised, so that the other cells go on."""
     started = time.time()
     try:
         with cells.staged(job.folder) as folder:
             try:
-                result = _computed(job, folder, threads, show_scores)
+                result = _computed(job, folder, threads, display)
             except (Exception, SystemExit) as error:
                 result = job.failure(_explained(job, folder, error))
             config = yaml.safe_dump(job.cell.config, sort_keys=False, allow_unicode=True)
@@ -89,13 +86,13 @@ def run_job(job: Job, threads: int = 1, show_scores: ShowScores | None = None) -
         return job.failure(f"the result could not be stored: {error.strerror or error}")
 
 
-def _computed(job: Job, folder: Path, threads: int, show_scores: ShowScores | None) -> CellResult:
+def _computed(job: Job, folder: Path, threads: int, display: Display | None) -> CellResult:
     if job.code != identity.scoring_digest():
         raise InputError("pipeline or its numerical packages changed after the command started.")
     check_inputs = identity.watch_inputs(job.inputs)
     gone = {path: identity.MISSING for path in job.inputs if not identity.current_hash(path)}
     # The user's code may leave the working folder, to which paths are relative.
-    with environment(job.environment), chdir(os.curdir), _calibration_shown(job, show_scores) as hooks:
+    with environment(job.environment), chdir(os.curdir), display() if display else nullcontext({}) as hooks:
         representation, report = run_cell(
             job.cell,
             partial(DiskCache, job.cache, job.cell, check_inputs=check_inputs),
@@ -111,17 +108,6 @@ def _computed(job: Job, folder: Path, threads: int, show_scores: ShowScores | No
     used["files"] |= gone
     code, factors = representation.code, representation.factors
     sizes = dict(zip(("rows", "latents"), code.shape, strict=True)) if code else {}
-    return replace(
-        _result_of(job, report),
-        focus=representation.focus,
-        facts={**sizes, **representation.facts},
-        fingerprint=joblib.hash([code.values, factors and factors.values]) if code else "",
-        inputs={path: sha256 for path, sha256 in job.inputs.items() if not identity.is_code(path)},
-        dependencies=used,
-    )
-
-
-def _result_of(job: Job, report: Report) -> CellResult:
     clean = partial(scrubbed, variables=job.environment)
     return CellResult(
         job.cell,
@@ -137,25 +123,12 @@ def _result_of(job: Job, report: Report) -> CellResult:
         figures=job.figures,
         parts=report.parts,
         rows_key=report.rows_key,
+        focus=representation.focus,
+        facts={**sizes, **representation.facts},
+        fingerprint=joblib.hash([code.values, factors and factors.values]) if code else "",
+        inputs={path: sha256 for path, sha256 in job.inputs.items() if not identity.is_code(path)},
+        dependencies=used,
     )
-
-
-@contextmanager
-def _calibration_shown(job: Job, show_scores: ShowScores | None) -> Iterator[dict[str, Callable[..., None]]]:
-    """Yield the hooks of `score` that print the scores, and then draw the calibration's progress."""
-    with ExitStack() as stack:
-        bars: list[Callable[[int, int], None]] = []
-
-        def on_scores(report: Report) -> None:
-            assert show_scores is not None
-            show_scores(_result_of(job, report))
-            bars.append(stack.enter_context(progress_bar("Calibrating")))
-
-        hooks: dict[str, Callable[..., None]] = {
-            "on_scores": on_scores,
-            "progress": lambda done, total: bars[0](done, total),
-        }
-        yield hooks if show_scores else {}
 
 
 def _write_artifacts(folder: Path, report: Report, representation: Representation, *, figures: bool) -> None:

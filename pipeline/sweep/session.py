@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from hydra.core.utils import JobReturn
 from hydra.types import HydraContext
@@ -40,16 +41,16 @@ class DryRun(Exception):
 class Session(ExitStack):
     """Call `run` within it. It holds the results folder's lock and the workers until it ends.
 
-    `show_cell` prints a single cell's scores while they are being calibrated.
+    `display`, given the results, is the `Display` of a lone cell's scores while they are being calibrated.
     """
 
     plan: Plan
     folder: Path
     grid: list[list[str]]  # every job of the command, unless it is a search
 
-    def __init__(self, planner: Planner, show_cell: Callable[[Results, CellResult], None]) -> None:
+    def __init__(self, planner: Planner, display: Callable[..., Any]) -> None:
         super().__init__()
-        self.planner, self.show_cell = planner, show_cell
+        self.planner, self._display = planner, display
         self.results: Results | None = None  # None until the first batch has passed its checks
         self.callbacks = JobCallbacks(None, planner.composer)
         self.trials: list[tuple[Overrides, JobReturn]] = []  # of a search
@@ -178,12 +179,12 @@ class Session(ExitStack):
 
     def _start(self, jobs: Sequence[Job], results: Results) -> Iterator[CellResult]:
         alone = len(results.manifest.cells) == 1 and not self._searching
-        show_scores = partial(self.show_cell, results) if alone else None
+        display = partial(self._display, results) if alone else None
         # A single cell needs no worker, unless the user's code could end the process.
         needs_no_worker = alone and self.plan.launcher == "local" and not any(job.user_code for job in jobs)
         if self.plan.sequential or needs_no_worker:
-            return (run_job(job, self.plan.cores, show_scores) for job in jobs)
-        computed = self._engine.start(jobs, show_scores)
+            return (run_job(job, self.plan.cores, display) for job in jobs)
+        computed = self._engine.start(jobs, display)
         _ = self.tracker  # MLflow loads while the others compute
         return computed
 

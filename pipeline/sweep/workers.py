@@ -16,7 +16,7 @@ from typing import Any
 from pipeline.results.cells import CellResult, clear_unfinished, is_alive
 from pipeline.results.locks import locked_now
 from pipeline.sweep.identity import watch_imports
-from pipeline.sweep.job import Job, ShowScores, run_job
+from pipeline.sweep.job import Display, Job, run_job
 
 PARENT_CHECK_SECONDS = 0.25
 
@@ -35,10 +35,10 @@ class Workers:
         # A new name also keeps joblib from reusing workers that hold another command's modules.
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 
-    def start(self, jobs: Sequence[Job], show_scores: ShowScores | None = None) -> Iterator[CellResult]:
+    def start(self, jobs: Sequence[Job], display: Display | None = None) -> Iterator[CellResult]:
         """Start the jobs now. The iterator gives one result for each, as they finish."""
         if jobs:
-            self._submit(jobs, show_scores)
+            self._submit(jobs, display)
         return self._results(jobs)
 
     def stop(self) -> None:
@@ -48,7 +48,7 @@ class Workers:
                 self._running.close()
         self._scratch.cleanup()
 
-    def _submit(self, jobs: Sequence[Job], show_scores: ShowScores | None = None) -> None:
+    def _submit(self, jobs: Sequence[Job], display: Display | None = None) -> None:
         from joblib import Parallel, delayed, parallel_config
 
         named = {device for job in jobs if (device := gpu_of(job.cell.config))}
@@ -62,7 +62,7 @@ class Workers:
         with parallel_config("loky", inner_max_num_threads=1, **start):
             parallel = Parallel(max(workers, 2), return_as="generator_unordered", **options)
             threads = self.cores // workers
-            self._running = parallel(delayed(run_job)(job, threads, show_scores) for job in jobs)
+            self._running = parallel(delayed(run_job)(job, threads, display) for job in jobs)
 
     def _results(self, jobs: Sequence[Job]) -> Iterator[CellResult]:
         waiting = {job.cell.id: job for job in jobs}
