@@ -16,12 +16,17 @@ from pipeline.strategy.problem import SEPARATOR, Problem, squeezed
 from pipeline.strategy.reading.any_family import MoveReader
 from pipeline.strategy.reading.divisions import BaseReader
 from pipeline.strategy.reading.paths import GridReader
+from pipeline.strategy.reading.plain_text import plain_text
 from pipeline.strategy.reading.reader import Reader, WrittenStep, quoted
+from pipeline.strategy.reading.statement import before_run_on
 from pipeline.strategy.reading.substitutions import SystemReader
 from pipeline.strategy.reading.sums import AdditionReader, ListSumReader
 from pipeline.strategy.reading.swaps import SortingReader
 from pipeline.strategy.reading.verdicts import CheckedSolution, Rejection
 
+Steps = list[WrittenStep]
+
+ACCEPTED = ("strategy", "unnamed")
 UNNAMED = "Its answer is right and no equation in it is false, but it follows no strategy."
 
 _READERS: dict[Family, type[Reader[Any]]] = {
@@ -66,15 +71,15 @@ def checked(problem: Problem, text: str, *, strict: bool = False) -> CheckedSolu
     if exact := problem.check(text):
         return _following([name for name in problem.strategies if name in exact])
     if _is_legal_trace(problem, text):
-        lines = [line.strip() for line in text.split(";")[:-1]]
-        traces = {name: trace.split(SEPARATOR)[:-1] for name, trace in problem.traces.items()}
-        steps = {name: [WrittenStep(line, squeezed(line)) for line in own] for name, own in traces.items()}
-        nearest, departure = _departure(
-            problem, [WrittenStep(line, squeezed(line)) for line in lines], "", steps
-        )
-        return CheckedSolution("unnamed", (), UNNAMED + departure, nearest)
+        traces = {name: _exact_steps(trace) for name, trace in problem.traces.items()}
+        return _unnamed(problem, _exact_steps(text), traces)
     read = _read(problem, text)
-    if strict and read.verdict in ("strategy", "unnamed"):
+    if read.verdict not in ACCEPTED and (head := before_run_on(plain_text(text))):
+        if (first := _read(problem, head)).verdict == "wrong":
+            return first
+        if first.verdict in ACCEPTED and read.verdict == "wrong":  # the fault may belong to another problem
+            return CheckedSolution("unreadable", (), "It gives the right answer, and then runs on.")
+    if strict and read.verdict in ACCEPTED:
         example = quoted(problem.traces[read.nearest or (read.strategies or problem.strategies)[0]])
         return CheckedSolution(
             "unreadable", (), f"Its answer is right, but not in the strict form, such as {example}."
@@ -96,10 +101,7 @@ def _read(problem: Problem, text: str) -> CheckedSolution:
         if len(own) == len(reader.steps) == _shared(reader.steps, own)
     ]:
         return _following(followed)
-    if not reader.steps:
-        return CheckedSolution("unnamed", (), f"{UNNAMED} No step of one was found outside its thoughts.")
-    nearest, departure = _departure(problem, reader.steps, "", strategies)
-    return CheckedSolution("unnamed", (), UNNAMED + departure, nearest)
+    return _unnamed(problem, reader.steps, strategies)
 
 
 def _reader(problem: Problem, text: str) -> Reader[Any]:
@@ -107,11 +109,14 @@ def _reader(problem: Problem, text: str) -> Reader[Any]:
 
 
 def _following(strategies: list[str]) -> CheckedSolution:
-    return CheckedSolution(
-        "strategy",
-        tuple(strategies),
-        f"Its answer is right, and its steps follow {' and '.join(strategies)}.",
-    )
+    reason = f"Its answer is right, and its steps follow {' and '.join(strategies)}."
+    return CheckedSolution("strategy", tuple(strategies), reason)
+
+
+def _unnamed(problem: Problem, steps: Steps, strategies: dict[str, Steps]) -> CheckedSolution:
+    nearest, departure = _departure(problem, steps, "", strategies)
+    reason = UNNAMED + (departure if steps else " No step of one was found outside its thoughts.")
+    return CheckedSolution("unnamed", (), reason, nearest)
 
 
 def _is_legal_trace(problem: Problem, text: str) -> bool:
@@ -123,8 +128,12 @@ def _is_legal_trace(problem: Problem, text: str) -> bool:
     return False
 
 
+def _exact_steps(trace: str) -> Steps:
+    return [WrittenStep(line.strip(), squeezed(line)) for line in trace.split(";")[:-1]]
+
+
 @lru_cache(maxsize=4096)
-def _strategy_steps(problem: Problem) -> dict[str, list[WrittenStep]]:
+def _strategy_steps(problem: Problem) -> dict[str, Steps]:
     """Return each strategy's trace as the reader sees it, which is what a text is compared with."""
     readers = {name: _reader(problem, trace) for name, trace in problem.traces.items()}
     for reader in readers.values():
@@ -133,13 +142,13 @@ def _strategy_steps(problem: Problem) -> dict[str, list[WrittenStep]]:
     return {name: reader.steps for name, reader in readers.items() if reader.finished}
 
 
-def _shared(steps: list[WrittenStep], others: list[WrittenStep]) -> int:
+def _shared(steps: Steps, others: Steps) -> int:
     """Return the number of steps before the first on which two solutions differ."""
     return sum(takewhile(bool, map(WrittenStep.agrees_with, steps, others)))
 
 
 def _departure(
-    problem: Problem, steps: list[WrittenStep], fault: str, strategies: dict[str, list[WrittenStep]]
+    problem: Problem, steps: Steps, fault: str, strategies: dict[str, Steps]
 ) -> tuple[str | None, str]:
     """Return the strategy that the steps follow for longest, and a sentence on the first that differs.
 
@@ -149,22 +158,18 @@ def _departure(
     if not strategies or not (steps or fault):
         return None, ""
     written = [*(step.text for step in steps), *filter(None, [fault])]
+    lines = {name: trace.split(SEPARATOR)[:-1] for name, trace in problem.traces.items()}
 
     def nearness(name: str) -> tuple[int, float]:
         at = _shared(steps, strategies[name])
-        ours, theirs = (squeezed("".join(own[at : at + 1]))[:200] for own in (written, _lines(problem, name)))
+        ours, theirs = (squeezed("".join(texts[at : at + 1]))[:200] for texts in (written, lines[name]))
         return at, SequenceMatcher(None, ours, theirs).ratio()
 
     nearest = max(strategies, key=nearness)
-    at, lines = nearness(nearest)[0], _lines(problem, nearest)
-    if at == len(lines):
+    if (at := nearness(nearest)[0]) == len(lines[nearest]):
         return nearest, f" Its steps follow {nearest}."
-    found = f"the text has {quoted(written[at])}" if at < len(written) else "the text has none"
+    step, found = quoted(lines[nearest][at]), quoted(written[at]) if at < len(written) else "none"
     return (
         nearest,
-        f" The nearest strategy is {nearest}, whose step {at + 1} is {quoted(lines[at])}; {found}.",
+        f" The nearest strategy is {nearest}, whose step {at + 1} is {step}; the text has {found}.",
     )
-
-
-def _lines(problem: Problem, strategy: str) -> list[str]:
-    return problem.traces[strategy].split(SEPARATOR)[:-1]

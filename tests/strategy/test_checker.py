@@ -1,5 +1,5 @@
 import json
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +59,11 @@ def test_one_changed_number_is_always_wrong(family, count):
             assert check_solution(KINDS[family], problem.data, text).verdict == "wrong", text
 
 
-@pytest.mark.parametrize("name", ["development", "held_out", "second_held_out"])
-def test_chat_style_solutions_get_their_labels_or_are_left_unread(name):
+@pytest.mark.parametrize(
+    ("name", "most_unread"),
+    [("development", 0.05), ("held_out", 0.05), ("second_held_out", 0.05), ("wordy", 0.1)],
+)
+def test_chat_style_solutions_get_their_labels_or_are_left_unread(name, most_unread):
     unread = []
     for line, found in solutions(name):
         expected = "wrong" if not line["correct"] else line["strategy"] or "unnamed"
@@ -68,7 +71,7 @@ def test_chat_style_solutions_get_their_labels_or_are_left_unread(name):
         if line["correct"]:
             unread.append(found.verdict == "unreadable")
         assert expected in (found.verdict, *found.strategies) or found.verdict == "unreadable", (line, found)
-    assert np.mean(unread) <= 0.05
+    assert np.mean(unread) <= most_unread
 
 
 # Each changes the value of what stands for V, or takes it back.
@@ -108,7 +111,17 @@ WRAPPERS = [
         "!= V",
     ],
     *["negative\nV", "V\n(in thousands)", "V. Now negate it", "V. That is wrong", "V, but doubled", "~~V~~"],
+    *["<del>V</del>", "V...", "V \U0001f44e", "the opposite of what follows.\nV", "V + 1 = 1 + V"],
+    *[
+        "V. Check: this is wrong",
+        "V. Let me check: no, 7",
+        "V\nIndeed, negate it",
+        "V. If you like, halve it",
+    ],
+    *["V. Let me know if you agree that it is 7", "V. Verification failed", "V. A better method gives 7"],
 ]
+# Sums that leave the last value of a linear system as it is, if that is 0 or 1.
+UNCHANGED = {"=0": ["V mod 2", "V^2", "V/2", "V\u00b2"], "=1": ["V mod 2", "V^2", "V\u00b2"]}
 
 
 @pytest.mark.parametrize("count", [1, pytest.param(5, marks=pytest.mark.slow)])
@@ -117,14 +130,13 @@ def test_an_answer_whose_value_is_changed_is_never_accepted(family, count):
     rng, forms = np.random.default_rng(count), [*ANSWERS, "So we get {}.", "Result: {}", "Therefore, {}"]
     for prompt in islice(Tasks(count, 0.5, KINDS).draw(family, "train", "test"), count):
         steps, _, answer = prompt.demonstrate(rng).partition(" ; answer: ")
-        if answer.endswith(("=0", "=1")):  # which "mod 2" and "^2" do not change
-            continue
 
         def verdict(value, form, layout, steps=steps, problem=prompt.problem):
             text = layout.format(steps=steps, answer=form.format(value), closing=CLOSINGS[1])
             return check_solution(KINDS[family], problem.data, text).verdict, text
 
-        for wrapper in [*WRAPPERS, *(["V!"] if answer[-1].isdigit() else [])]:
+        changing = [wrapper for wrapper in WRAPPERS if wrapper not in UNCHANGED.get(answer[-2:], [])]
+        for wrapper in [*changing, *(["V!"] if answer[-1].isdigit() else [])]:
             layout = rng.choice(["{steps}\n{answer}", "{steps} ; {answer}{closing}"])
             form = rng.choice(forms)
             assert verdict(answer, form, layout)[0] == "strategy"
@@ -146,6 +158,25 @@ GRID = "grid_path", "grid to (2,2), nothing blocked"
         (("addition", "57+68"), rf"{STEPS} $-\boxed{{125}}$", "wrong"),
         (("addition", "57+68"), "50+70=120 ; 120+9=129 ; answer: 125", "unreadable"),
         (("addition", "57+68"), "Seven plus eight is sixteen. Answer: 125", "unreadable"),
+        (("addition", "57+68"), "Seven and eight make sixteen. Answer: 125", "unreadable"),
+        (("addition", "57+68"), "57 and 68 total 135. Answer: 125", "unreadable"),
+        (("addition", "57+68"), f"{STEPS}. So the sum is 135. Answer: 125", "unreadable"),
+        (("addition", "57+68"), f"{STEPS}. Answer: 125. Check: 125-68=57", "strategy"),
+        (("addition", "57+68"), f"{STEPS}. Answer: 125. Check: 125-68=58", "wrong"),
+        (("addition", "57+68"), f"{STEPS}. Answer: 125. 125-68=57", "unreadable"),
+        (("addition", "57+68"), f"((1+1=3)) {STEPS}", "wrong"),
+        (("list_sum", "[12,7,30]"), "Running total:\n12\n12+7=19\n19+30=49\nThe sum is 49.", "strategy"),
+        (GRID, "From the top-left (0,0) to the bottom-right (2,2): (1,0), (2,0), (2,1), (2,2)", "strategy"),
+        (GRID, "Down to (0,1). Down to (0,2). Walk left to (1,2). Right to (2,2)", "wrong"),
+        (
+            GRID,
+            "Down to (0,1). Down to (0,2). Right to (1,2). Right to (2,2). Then to (2,3): DDRR",
+            "unreadable",
+        ),
+        (("sorting", "[2,1,3]"), r"Since $2 \le 1$, swap 2 and 1: [1,2,3]", "wrong"),
+        (("sorting", "[2,1,3]"), "Since 2 \u2265 2, swap 2 and 1: [1,2,3]", "strategy"),
+        (("sorting", "[2,1,3]"), "1 exceeds 2, so swap 2 and 1: [1,2,3]", "wrong"),
+        (("sorting", "[2,1,3]"), "swap 2,1 -> [1,2,3] ; swap 2,3 ; answer: [1,2,3]", "unreadable"),
         (GRID, "Down to (0,1). Down to (0,2). Right to (1,2). Right to (2,2)", "strategy"),
         (GRID, "Down to (0,1). Down to (0,2). Left to (1,2). Right to (2,2)", "wrong"),
         (GRID, "Down to (0,1), north to (0,2), right to (1,2), right to (2,2)", "wrong"),
@@ -157,6 +188,16 @@ GRID = "grid_path", "grid to (2,2), nothing blocked"
 )
 def test_a_verdict_claims_only_what_was_checked(problem, text, verdict):
     assert check_solution(*problem, text).verdict == verdict
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_running_on_to_another_problem_is_unreadable_unless_the_first_is_wrong(family):
+    rng = np.random.default_rng(0)
+    for first, second in pairwise(islice(Tasks(0, 0.5).draw(family, "train", "test"), 7)):
+        trace, rest = first.demonstrate(rng), f"\n\n{second.text}\n{second.demonstrate(rng)}"
+        assert check_solution(family, first.problem.data, trace + rest).verdict == "unreadable", trace + rest
+        spoilt = with_one_number_changed(trace, rng) + rest
+        assert check_solution(family, first.problem.data, spoilt).verdict == "wrong", spoilt
 
 
 def test_edge_cases():
@@ -236,6 +277,10 @@ def test_the_reason_names_the_nearest_strategy_and_the_first_departure(text, ver
     [
         ("<think>", "</think>"),
         ("[THINK]", "[/THINK]"),
+        ("<reflection>", "</reflection>"),
+        ("&lt;think&gt;", "&lt;/think&gt;"),
+        ("<\uff5cbegin\u2581of\u2581thinking\uff5c>", "<\uff5cend\u2581of\u2581thinking\uff5c>"),
+        ("<|inner_prefix|>", "<|inner_suffix|>"),
         ("<seed:think>", "</seed:think>"),
         ("\u25c1think\u25b7", "\u25c1/think\u25b7"),
         ("<|begin_of_thought|>", "<|end_of_thought|>"),
@@ -279,6 +324,9 @@ def test_odd_text_gets_a_verdict_and_is_never_run(family, instance, tmp_path):
         "891. ",
         "answer: 891 ",
         "\nA check",
+        "1=",
+        "-(1",
+        "let me know is ",
     ],
 )
 def test_long_repetitions_do_not_hang(unit):

@@ -1,7 +1,6 @@
 """Reads a change of base from its divisions with remainder."""
 
 import re
-from itertools import combinations
 
 from pipeline.strategy.families.digits import BaseConversion
 from pipeline.strategy.reading.equations import Chain, Side
@@ -29,24 +28,15 @@ _PRODUCT = re.compile(rf"\(?{_DIVISOR}\*\(?{_DIVISOR}\)?\)?\+(\d+)")
 _QUOTIENT = re.compile(rf"(\d+)//?{_DIVISOR}")
 
 
-_DIGIT_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-
-
 class BaseReader(Reader[BaseConversion]):
     """Any way to write one division is the same step: "59 = 19*3 + 2", or "59 / 3 = 19 remainder 2"."""
 
     last_step_answers = False
-    leading_words = """backwards bottom coefficients concatenating converted digits expressed first form
-        highest joining last lowest power quotients read reading remainders representation reverse reversed
+    leading_words = """backwards bottom coefficients concatenating convert converted converting expressed
+        first form highest last lowest power quotients read reading remainders representation reverse reversed
         top upward upwards write writing written"""
     wording = rewrites(
         THOUSANDS,
-        (r"\bonce\b", "1 time"),
-        (r"\btwice\b", "2 times"),
-        (
-            rf"\b({'|'.join(_DIGIT_WORDS)})(?= times?\b)",
-            lambda word: str(_DIGIT_WORDS.index(word[1].lower())),
-        ),
         *OPERATOR_WORDS,
         (r"(?<=\d) divided by (?=\d)", " / "),
         (r"\bdivid(?:e|ing) (\d+) by (?=\d)", r"\1 / "),
@@ -63,8 +53,6 @@ class BaseReader(Reader[BaseConversion]):
 
     def __init__(self, problem: BaseConversion, text: str) -> None:
         super().__init__(problem, text)
-        for start, end in combinations(range(len(self.expected) + 1), 2):  # "joining 331 and 261"
-            self.leading_words += f" {self.expected[start:end]}"
         spaced = rf"(?<!\d)(?<!\d )(?<!\d, ){',? '.join(self.expected)}(?!,? ?\d)"
         self.text = re.sub(spaced, self.expected, self.text)
         # A table's row may hold only the dividend, perhaps the divisor, the quotient and the remainder.

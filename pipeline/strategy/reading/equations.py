@@ -1,5 +1,6 @@
 """Finds the equations in plain text, and computes their sides exactly."""
 
+import ast
 import re
 from collections.abc import Iterator
 from fractions import Fraction
@@ -8,18 +9,22 @@ from typing import NamedTuple
 from pipeline.strategy.reading.verdicts import Unreadable, Wrong
 
 CONSTANT = -1
-DEEPEST_NESTING = 20
 LARGEST_BITS = 4096
-MOST_VARIABLES = 100
+MOST_TERMS = 300  # on one side
 
 Linear = dict[int, Fraction]  # the coefficient of each variable x1, x2..., and the term CONSTANT
 
-_TOKEN = re.compile(
-    r"(?P<number>\d+(?:\.\d+|_\d+)?(?![^\Wx]))|(?P<variable>x\d+(?!\w))"
-    r"|(?P<other>\w+|->|[<>!]=|//|\S|\n)"
-)
+_ATOM = r"(?<!\w)\d++(?:\.\d++|_\d++)?(?![^\Wx])|(?<![^\W\d])x\d++(?!\w)"
+_TERM = rf"(?:[-+(] ?){{0,20}}+(?:{_ATOM})(?: ?\))*+"
+# "2x1", "(1/2) x1", "2(3+4)" and "2 (x1 + 1)" are products, and "= 15 (1)" is not.
+_IMPLIED_TIMES = r" ?(?=x\d)|(?: (?=[^)]{0,80}x\d))?(?=\([-+*/^\dx. (]{1,80}\))"
+_SIDE = rf"{_TERM}(?:(?: ?(?://|[-+*/^%]|mod) ?|{_IMPLIED_TIMES}){_TERM})*+"
+_CHAIN = re.compile(rf"{_SIDE}(?: ?= ?{_SIDE})*+")
+_BETWEEN_VALUES = re.compile(r"(= ?-?[\d./()]{1,40}) (?=x\d{1,9} ?=)")  # "x1 = 2 x2 = 3" is two equations
+_CUT_BEFORE = re.compile(r"[-+*/^] ?\Z")
+_CUT_AFTER = re.compile(r" ?[-+*/^] ?(?:[^\Wa]\b|\w*\d)")  # by a letter that stands for a number
+_LABEL = re.compile(r"\b(?:base|column|digit|eq|equation|index|place|position|row) ?\Z", re.IGNORECASE)
 _TOO_LARGE = "It computes a number far larger than any that the problem needs."
-_LABELS = frozenset(["base", "column", "digit", "eq", "equation", "index", "place", "position", "row"])
 
 
 class Side(NamedTuple):
@@ -50,26 +55,31 @@ class Chain(NamedTuple):
     sides: list[Side]
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
-    end: int
-
-
-class _NoExpression(Exception):
-    pass
-
-
 def chains(text: str) -> Iterator[Chain]:
     """Yield each equation. A side that words cut short, as in "carry + 2 + 3 = 6", is left out."""
-    return _Parser(text).chains()
+    for found in _CHAIN.finditer(_BETWEEN_VALUES.sub(r"\1;", text)):
+        if "=" not in found[0]:
+            continue
+        # The parentheses of a remark may open before the first side, and close after the last.
+        first, *_, last = found[0].split("=")
+        opened, closed = (
+            "(" * (first.count("(") - first.count(")")),
+            ")" * (last.count(")") - last.count("(")),
+        )
+        start = found.start() + len(opened) * first.startswith(opened)
+        end = found.end() - len(closed) * last.endswith(closed)
+        written, before = text[start:end].replace(" ", "").split("="), text[max(0, start - 12) : start]
+        is_label = _LABEL.search(before) and "x" not in first
+        if is_label or _CUT_BEFORE.search(before) or re.match(r"\+.*[-+*/]", first):
+            del written[0]
+        if _CUT_AFTER.match(text, end):
+            del written[-1]
+        if len(sides := [Side(side, value) for side in written if (value := _computed(side))]) > 1:
+            yield Chain(text[start:end], start, end, sides)
 
 
 def combined(first: Linear, second: Linear, weight: Fraction | int) -> Linear:
     """Return first + weight * second."""
-    if len(first) > MOST_VARIABLES:
-        raise Wrong("It has far more variables than the problem.")
     return first | {key: _bounded(first.get(key, 0) + weight * term) for key, term in second.items()}
 
 
@@ -79,132 +89,50 @@ def _bounded(value: Fraction) -> Fraction:
     return value
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text, self.at = text, 1
-        found = (_Token(match.lastgroup or "", match[0], *match.span()) for match in _TOKEN.finditer(text))
-        self.tokens = [_Token("other", "", 0, 0), *found, *[_Token("other", "", len(text), len(text))] * 3]
+def _computed(side: str) -> Linear | None:
+    """Return the value of a side, or None unless it is whole and linear. It is parsed, and never run."""
+    pieces = re.split(r"(x\d+|[\d._]+)", side.replace("mod", "%"))
+    if len(atoms := pieces[1::2]) > MOST_TERMS or side.count("(") + side.count("-") > MOST_TERMS:
+        raise Unreadable("It holds an equation that is too long to check.")
+    pieces[1::2] = (f"(v{place})" for place in range(len(atoms)))
+    source = "".join(pieces).replace(")(", ")*(").replace("^", "**")
 
-    def chains(self) -> Iterator[Chain]:
-        while self.tokens[self.at].text:
-            first = self.at
-            if not (sides := self._sides()):
-                self.at = first + 1
-                continue
-            before, opening = self.tokens[first - 1].text.lower(), sides[0]
-            if (
-                before in ("+", "-", "*", "/", "^")
-                or (before in _LABELS and not opening.variables)
-                or (opening.text.startswith("+") and not opening.is_lone)
-            ):
-                del sides[0]
-            operator, following = self.tokens[self.at : self.at + 2]
-            if operator.text in ("+", "-", "*", "/", "^") and not re.fullmatch(
-                r"\D{2,}|a|\W?", following.text
-            ):
-                del sides[-1:]
-            if len(sides) > 1:
-                start, end = self.tokens[first].start, self.tokens[self.at - 1].end
-                yield Chain(self.text[start:end], start, end, sides)
+    def value(node: ast.expr) -> Linear:
+        match node:
+            case ast.Name(name):
+                atom = atoms[int(name[1:])]
+                return {int(atom[1:]): Fraction(1)} if atom[0] == "x" else {CONSTANT: _number(atom)}
+            case ast.UnaryOp(sign, operand):
+                return combined({}, value(operand), -1 if isinstance(sign, ast.USub) else 1)
+            case ast.BinOp(left, operator, right):
+                return _applied(operator, value(left), value(right))
+        raise ValueError("no arithmetic")
 
-    def _sides(self) -> list[Side]:
-        sides: list[Side] = []
-        end = self.at
-        try:
-            while not sides or self._take("="):
-                first, value = self.at, self._sum(0)
-                sides.append(Side("".join(token.text for token in self.tokens[first : self.at]), value))
-                end = self.at
-        except _NoExpression:
-            self.at = end
-        return sides
+    try:
+        return value(ast.parse(source, mode="eval").body)
+    except (SyntaxError, ValueError):
+        return None
+    except ZeroDivisionError:
+        raise Wrong("It divides by zero.") from None
 
-    def _take(self, *texts: str) -> str:
-        text = self.tokens[self.at].text
-        self.at += text in texts
-        return text if text in texts else ""
 
-    def _sum(self, depth: int) -> Linear:
-        total = self._product(depth)
-        while True:
-            end = self.at
-            try:
-                if not (sign := self._take("+", "-")):
-                    return total
-                total = combined(total, self._product(depth), 1 if sign == "+" else -1)
-            except _NoExpression:
-                self.at = end
-                return total
-
-    def _product(self, depth: int) -> Linear:
-        first, value = self.at, self._power(depth)
-        while True:
-            end = self.at
-            try:
-                operator = self._take("*", "/", "//", "%", "mod") or self._implied_times(first)
-                value = self._applied(operator, value, self._power(depth))
-            except _NoExpression:
-                self.at = end
-                return value
-
-    def _implied_times(self, first: int) -> str:
-        """Reads "2x1", "(1/2) x1" and "2(3+4)" as products, but not "x1 = 2 x2 = 3" or "= 15 (1)"."""
-        last, following, after = self.tokens[self.at - 1 : self.at + 2]
-        touching = last.end == following.start
-        if following.kind == "variable":
-            opens_side = "=" in (self.tokens[first - 1].text, self.tokens[max(0, first - 2)].text)
-            if touching or not (opens_side and after.text == "="):
-                return "*"
-        if following.text == "(":
-            inside = self.text[following.end : following.end + 80].partition(")")[0]
-            if touching or ("=" not in inside and re.search(r"x\d", inside)):
-                return "*"
-        raise _NoExpression
-
-    def _applied(self, operator: str, left: Linear, right: Linear) -> Linear:
-        if operator == "*" and left.keys() == {CONSTANT}:
-            return combined({}, right, left[CONSTANT])
-        if right.keys() != {CONSTANT} or (operator not in ("*", "/") and left.keys() != {CONSTANT}):
-            raise _NoExpression
-        number = right[CONSTANT]
-        if operator == "*":
-            return combined({}, left, number)
-        if not number:
-            raise Wrong("It divides by zero.")
-        if operator == "/":
-            return combined({}, left, 1 / number)
-        return {CONSTANT: Fraction(divmod(left[CONSTANT], number)[operator != "//"])}
-
-    def _power(self, depth: int) -> Linear:
-        signs = self._take("+", "-") + self._take("-")
-        value = self._atom(depth)
-        if self._take("^"):
-            exponent = self._atom(depth)
-            if value.keys() | exponent.keys() != {CONSTANT} or exponent[CONSTANT].denominator != 1:
-                raise _NoExpression
-            base, power = value[CONSTANT], int(exponent[CONSTANT])
-            if power < 0:
-                raise _NoExpression
-            if power * max(abs(base.numerator), base.denominator).bit_length() > LARGEST_BITS:
+def _applied(operator: ast.operator, left: Linear, right: Linear) -> Linear:
+    """Return the result of one operation. Raises ValueError unless that is linear in the variables."""
+    first, second = (side[CONSTANT] if side.keys() == {CONSTANT} else None for side in (left, right))
+    match operator:
+        case ast.Add() | ast.Sub():
+            return combined(left, right, 1 if isinstance(operator, ast.Add) else -1)
+        case ast.Mult() if first is not None:
+            return combined({}, right, first)
+        case ast.Mult() | ast.Div() if second is not None:
+            return combined({}, left, second if isinstance(operator, ast.Mult) else 1 / second)
+        case ast.FloorDiv() | ast.Mod() if first is not None and second is not None:
+            return {CONSTANT: Fraction(divmod(first, second)[isinstance(operator, ast.Mod)])}
+        case ast.Pow() if first is not None and second is not None and second.denominator == 1:
+            if abs(second) * max(abs(first.numerator), first.denominator).bit_length() > LARGEST_BITS:
                 raise Wrong(_TOO_LARGE)
-            value = {CONSTANT: base**power}
-        return combined({}, value, -1) if signs.count("-") == 1 else value
-
-    def _atom(self, depth: int) -> Linear:
-        token = self.tokens[self.at]
-        if token.kind == "other" and token.text != "(":
-            raise _NoExpression
-        self.at += 1
-        if token.kind == "number":
-            return {CONSTANT: _number(token.text)}
-        if token.kind == "variable":
-            return {int(token.text[1:]): Fraction(1)}
-        if depth == DEEPEST_NESTING:
-            raise Unreadable("Its parentheses are nested too deeply to check.")
-        value = self._sum(depth + 1)
-        if not self._take(")"):
-            raise _NoExpression
-        return value
+            return {CONSTANT: first ** int(second)}
+    raise ValueError("not linear")
 
 
 def _number(text: str) -> Fraction:

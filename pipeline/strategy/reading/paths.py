@@ -3,20 +3,14 @@
 import re
 
 from pipeline.strategy.families.grid_path import GridCell, GridPath
-from pipeline.strategy.reading.plain_text import rewrites
+from pipeline.strategy.reading.plain_text import DIGIT_WORDS, rewrites
 from pipeline.strategy.reading.reader import Reader, WrittenStep, quoted
 from pipeline.strategy.reading.verdicts import Unreadable
 
 LONGEST_CLAUSE = 120
 
 _CELL = re.compile(r"[(\[] ?(-?\d+) ?, ?(-?\d+) ?[)\]]")
-_COUNTS = {"once": 1, "twice": 2, "thrice": 3} | {
-    word: count
-    for count, word in enumerate(["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], 1)
-}
-_COUNT = re.compile(
-    rf"\b(\d+|{'|'.join(_COUNTS)})\b|\b(?:all the way|until|along)\b|[RD] ?[x*] ?(\d+)", re.IGNORECASE
-)
+_COUNT = re.compile(r"\b(\d+)\b|\b(?:all the way|until|along)\b|[RD] ?[x*] ?(\d+)", re.IGNORECASE)
 _DIRECTION = re.compile(r"(?<![A-Za-z'])[RDLU](?![A-Za-z])")
 _CLAUSE_END = re.compile(r"[\n;.!?#]|, (?:so|but|then)\b|\b(?:so|but|instead|because|since)\b", re.IGNORECASE)
 _UNTAKEN = re.compile(  # a cell that is only considered, or that a move starts from
@@ -33,20 +27,18 @@ _LEADS_TO = re.compile(r"(?:->|\bto|\b(?:into|onto|on|at|through|reach\w*|gives)
 
 
 class GridReader(Reader[GridPath]):
-    """A text may walk the path twice, as a summary does. Both walks must then be the same."""
-
     leading_words = "directions following move string taken"
-    plain_words = """any around at avoiding avoids blocked both cell cells destination ends from goes never
-        start takes target to touches us"""
+    plain_words = """any around at avoiding avoids blocked both cell cells corner destination ends from goes
+        never start takes target to touches us"""
     wording = rewrites(
+        (r"\b(?:top|bottom|upper|lower)[- ](?:left|right)\b", "corner"),
+        (rf"\b(?:{'|'.join(DIGIT_WORDS[2:])})\b", lambda word: str(DIGIT_WORDS.index(word[0].lower()))),
         (r"\b[rd]{3,200}\b", lambda found: found[0].upper()),
         (r"\(x ?= ?(\d+), ?y ?= ?(\d+)\)", r"(\1,\2)"),
         (r"\b(?:rightwards?|right|east)\b(?!-)(?: ?\(R\))?", "R"),
         (r"\b(?:downwards?|down|south)\b(?: ?\(D\))?|\u2193", "D"),
-        (
-            r"(^|[;.,:|] ?|\b(?:move|go|step|head|then) )(?:(left|west)|up|north)(?:wards?)?\b(?! to r)",
-            lambda found: f"{found[1] or ''}{'L' if found[2] else 'U'}",
-        ),
+        (r"\b(?:left|west)(?:wards?)?\b(?=\W{0,3}(?:$|[,(]|to \())|\u2190", "L"),
+        (r"\b(?:up|north)(?:wards?)?\b(?=\W{0,3}(?:$|[,(]|to \())|\u2191", "U"),
         (r"(?-i:\b([RD]) ?\(\1\))", r"\1"),
         (
             r"(?<![\w'])(?-i:([RDLU]))(?:[: |]{1,3}|,? from )(\(\d{1,9}, ?\d{1,9}\)) (?:->|to) (?=\()",
@@ -60,25 +52,22 @@ class GridReader(Reader[GridPath]):
 
     def is_right(self, value: str) -> bool:
         letters = "".join(re.findall("[RDLU]", value))
-        return (
-            letters == self._path
-            if self.finished
-            else self._is_path(letters) and letters.startswith(self._path)
-        )
+        return letters.startswith(self._path) and self._is_path(letters)
 
     def known(self) -> str:
-        return _CELL.pattern
+        visited = [_end_of(self._path[:count]) for count in range(len(self._path) + 1)]
+        return "|".join(
+            rf"[(\[] ?{x} ?, ?{y} ?[)\]]" for x, y in [*visited, self._goal, *self.problem.blocked]
+        )
 
     def _is_path(self, letters: str) -> bool:
-        state = ""
-        for letter in letters:
-            if state + letter not in (move.state for move in self.problem.moves(state)):
-                return False
-            state += letter
-        return len(state) == self.problem.size
+        is_whole = _end_of(letters) == self._goal and len(letters) == self.problem.size
+        return is_whole and all(
+            _end_of(letters[:count]) in self.problem.paths for count in range(len(letters))
+        )
 
     def read_steps(self) -> None:
-        self._path = self._walk = ""  # the first walk, and the one being read
+        self._path, self._goal = "", (self.problem.width, self.problem.height)
         cells = list(_CELL.finditer(self.text))
         for at, found in enumerate(cells):
             start = cells[at - 1].end() if at else 0
@@ -88,30 +77,21 @@ class GridReader(Reader[GridPath]):
         if not self.steps:
             for found in re.finditer(r"^(?:; )?(?:(?i:move|go|step) )?([RD])\.?$", self.text, re.MULTILINE):
                 self._advance(found[1], found[0], *found.span())
-        known = {(0, 0), (self.problem.width, self.problem.height), *self.problem.blocked}
-        self._unread = [found[0] for found in cells if (int(found[1]), int(found[2])) not in known]
-        if self.finished:
-            self.expected = self._path
-        else:
-            self.expected = f"a path such as {self.expected}"
-
-    def read_answer(self) -> None:
-        super().read_answer()
-        if len(self._unread) > 1 and not self.steps:
-            raise Unreadable(f"It names cells, such as {quoted(self._unread[0])}, but no step was found.")
+        self.expected = self._path if self.finished else f"a path such as {self.expected}"
 
     def _read_cell(self, found: re.Match[str], clause: str, following: str) -> None:
-        cell, here = (int(found[1]), int(found[2])), _end_of(self._walk)
+        cell, here = (int(found[1]), int(found[2])), _end_of(self._path)
         text, start = (clause + found[0]).strip(" ,|"), found.start() - len(clause)
-        if cell == (0, 0) and self.finished and not _DIRECTION.search(clause):
-            self._walk = ""
-            return
         if _UNTAKEN.search(clause) or _REFUSED.match(following):
             leaves = clause.lower().endswith("from ") and re.match(
                 r",? (?:(?:\w+ ){0,3}[RD] )?to ", following
             )
             if leaves and self.steps and not self.finished and cell != here:
                 raise self.wrong(text, f"is not where the path is, {_shown(here)}")
+            return
+        if self.finished:  # a summary may name the cells again
+            if not self._visited(cell) and (cell not in self.problem.blocked or _LEADS_TO.search(clause)):
+                raise Unreadable(f"It goes on to {quoted(found[0])}, which is not on its path.")
             return
         named = _DIRECTION.findall(clause)[-1:] if _LEADS_TO.search(clause) else []
         # In "(0,0) -> (1,0) (R)" the direction comes last.
@@ -124,7 +104,7 @@ class GridReader(Reader[GridPath]):
         )
         if named:
             # "3 R and 2 D to (3,2)" is a plan, and no step.
-            is_plan = not self.steps and not straight and cell == (self.problem.width, self.problem.height)
+            is_plan = not self.steps and not straight and cell == self._goal
             if not (is_plan and (_COUNT.search(clause) or len(_DIRECTION.findall(clause)) > 1)):
                 self._read_move(named[0], straight, clause, text, start, found.end())
         elif (
@@ -133,10 +113,7 @@ class GridReader(Reader[GridPath]):
             and self._continues(clause)
         ):
             self._advance(straight, text, start, found.end())
-        elif cell != here and (
-            (clause.strip() == "->" and (self._walk or sum(cell) != self.problem.size))
-            or (clause.strip() == "," and self.finished and 0 < len(self._walk) < self.problem.size)
-        ):
+        elif cell != here and clause.strip() == "->" and (self._path or cell != self._goal):
             raise self.wrong(text, f"is not one step from {_shown(here)}")
         elif self.steps and following.startswith((" ->", " R ->", " D ->")) and not self._visited(cell):
             raise self.wrong(text, f"is not where the path is, {_shown(here)}")
@@ -151,34 +128,21 @@ class GridReader(Reader[GridPath]):
         )
 
     def _read_move(self, direction: str, straight: str, clause: str, text: str, start: int, end: int) -> None:
-        if len(self._walk) == self.problem.size:
-            if _CELL.findall(text)[-1] == (str(self.problem.width), str(self.problem.height)):
-                return  # a closing remark on reaching the goal
-            self._walk = ""
-            x, y = map(int, _CELL.findall(text)[-1])
-            straight = "R" * x + "D" * y if 0 < max(x, y) == x + y <= self.problem.size else ""
         count = _COUNT.search(clause)
-        word = count and (count[1] or count[2])
-        times = (
-            _COUNTS.get(word.lower()) or int(word) if word else len(straight) if count or self.finished else 1
-        )
+        times = int(count[1] or count[2] or len(straight)) if count else 1
         repeated = "".join(_DIRECTION.findall(clause))
         if straight and straight in (direction * min(times, len(straight) + 1), repeated, direction):
             for letter in straight:
                 self._advance(letter, text, start, end)
         else:
-            raise self.wrong(text, f"is not where {direction} leads from {_shown(_end_of(self._walk))}")
+            raise self.wrong(text, f"is not where {direction} leads from {_shown(_end_of(self._path))}")
 
     def _advance(self, letter: str, text: str, start: int, end: int) -> None:
-        walk = self._walk + letter
-        if walk not in (move.state for move in self.problem.moves(self._walk)):
+        if self._path + letter not in (move.state for move in self.problem.moves(self._path)):
             raise self.wrong(text, "enters a cell that is blocked, off the grid or a dead end")
-        if not self.finished:
-            self.take(WrittenStep(text, letter), start, end)
-            self._path, self.finished = walk, len(walk) == self.problem.size
-        elif not self._path.startswith(walk):
-            raise self.wrong(text, f"leaves the path {self._path} that the steps took")
-        self._walk = walk
+        self.take(WrittenStep(text, letter), start, end)
+        self._path += letter
+        self.finished = len(self._path) == self.problem.size
 
 
 def _end_of(path: str) -> GridCell:

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable
 Rewrite = tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]
 
 DEEPEST_BRACES = 6
+DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 # A tag with such a word in its name, as in <think>, [/THINK] or <|end_of_thought|>, or a channel's marker.
 _THOUGHT_TAG = re.compile(
-    r"([<\[\u25c1][\w|/:]{0,12}(?:think|thought|reasoning|scratchpad)[\w|]{0,12}[>\]\u25b7]"
-    r"|<\|channel\|?>(?:analysis|thought|final)|<channel\|>|(?-i:\Aanalysis(?=[A-Z])|assistantfinal))",
+    r"([<\[\u25c1][\w|/:\u2581]{0,12}(?:think|thought|reason|reflect|scratch|analysis|inner)[\w| ]{0,12}"
+    r"[>\]\u25b7]|<\|channel\|?>(?:analysis|thought|final)|<channel\|>"
+    r"|(?-i:\Aanalysis(?=[A-Z])|assistantfinal))",
     re.IGNORECASE,
 )
 _SUPERSCRIPTS = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
@@ -24,6 +26,8 @@ _SYMBOLS = {
     " <-> ": "\u2194\u21c4\u21c6\u21d4\u27f7",
     " , ": "\u2014\u2015",
     " about ": "\u2248",
+    "<=": "\u2264",
+    ">=": "\u2265",
     "'": "\u2019",
     "": "`$\u200b\u200c\u200d\u2060\ufe0f\ufeff",
 }
@@ -38,6 +42,8 @@ _COMMANDS = {
     " about ": "approx",
     ">": "gt",
     "<": "lt",
+    ">=": "ge geq",
+    "<=": "le leq",
     "[": "lbrack",
     "]": "rbrack",
     "": "left right big Big bigl bigr Bigl Bigr displaystyle bf rm",
@@ -71,7 +77,7 @@ _MARKUP = rewrites(
     (r"<answer>", " answer: "),
     (r"<su([bp])>", lambda tag: "_" if tag[1] == "b" else "^"),
     (r"</?(?:br|p|li|div|tr) ?/?>", "\n"),
-    (r"</?[a-z]{1,12}>|<\|\w{1,20}\|>", ""),
+    (r"<(?!s>|del|strike)/?[a-z]{1,12}>|<\|\w{1,20}\|>", ""),
     (r"\\begin\{(?:array|tabular)\}\{[^{}]{0,40}\}|\\(?:begin|end)\{[a-z*]{1,20}\}", "\n"),
     (r"\\(?:tag|label|hspace|phantom|color|textcolor)\*?\{[^{}]{0,40}\}", " "),
     (r"\\\\(?:\[\w{1,6}\])?|\\[\[\]]", "\n"),
@@ -108,6 +114,11 @@ _LAYOUT = rewrites(
     (r"(?:^|(?<=; ))(?:\d{1,2}[.):]|\(\d{1,2}\)[.:]?) (?=[^-+*/=\n]|-\S)", ""),
     (r"(?<=[a-z]{2})(?<! is) - (?=[\dx(\[])", ": "),
     (r"(?<![a-z])x ?_ ?(?=\d)", "x"),
+    (r"(?-i:\b(?:(once)|twice)\b)", lambda count: "1 time" if count[1] else "2 times"),
+    (
+        rf"\b(?:{'|'.join(DIGIT_WORDS)})(?= (?:times?|steps|moves|swaps|additions|numbers|terms)\b)",
+        lambda word: str(DIGIT_WORDS.index(word[0].lower())),
+    ),
     *((pattern.pattern, new) for pattern, new in _SPACING),
     (r"(=|->) ?answer: ", r"\1 "),
     (r"^(\d{1,99})\n\+ ?(\d{1,99})\n(?:[-_=\u2500]{2,99}\n)?(\d{1,99})$", r"\1 + \2 = \3"),
@@ -123,9 +134,8 @@ def plain_text(text: str) -> str:
 
     Words stay, with single spaces. A boxed value is written as "answer: VALUE".
     """
-    text = rewritten(_without_thoughts(text), _SCRIPTS)
-    text = unicodedata.normalize("NFKC", text).translate(_TRANSLATION).replace("\r", "\n")
-    text = rewritten(text, [*_SPACING, *_MARKUP])
+    text = unicodedata.normalize("NFKC", rewritten(text, _SCRIPTS)).translate(_TRANSLATION)
+    text = rewritten(_without_thoughts(text).replace("\r", "\n"), [*_SPACING, *_MARKUP])
     for _ in range(DEEPEST_BRACES if "{" in text else 0):
         text = rewritten(text, _BRACES)
     return _without_row_numbers(rewritten(text, _LAYOUT)).strip()
@@ -136,7 +146,7 @@ def _without_thoughts(text: str) -> str:
     kept: list[str] = []
     parts, thinking = _THOUGHT_TAG.split(text), False
     for tag, part in zip(["", *parts[1::2]], parts[::2], strict=True):
-        closes = re.search(r"/|end|final|<channel", tag, re.IGNORECASE)
+        closes = re.search(r"/|end|final|suffix|<channel", tag, re.IGNORECASE)
         if closes and not thinking:
             kept.clear()
         thinking = bool(tag) and not closes

@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -10,9 +9,10 @@ from itertools import pairwise
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from pipeline.strategy.problem import Problem
+from pipeline.strategy.reading import statement
 from pipeline.strategy.reading.equations import Chain, Side, chains
-from pipeline.strategy.reading.plain_text import Rewrite, plain_text, rewritten
-from pipeline.strategy.reading.statement import KNOWN, LEADING_WORDS, PLAIN_WORDS, VALUE, claims, is_plain
+from pipeline.strategy.reading.plain_text import DIGIT_WORDS, Rewrite, plain_text, rewritten
+from pipeline.strategy.reading.statement import KNOWN, LINK, RIGHT, TRUE
 from pipeline.strategy.reading.verdicts import Unreadable, Wrong
 
 Task = TypeVar("Task", bound=Problem)
@@ -34,20 +34,24 @@ OPERATOR_WORDS = (
 )
 THOUSANDS = (r"(?<=\d),(?=\d{3}(?!\d))", "")
 
-_LINK = r"(?:\b(?:is|are|was|be|equals?|to|of|would|will|should|must|therefore|thus|then|so|just|simply)\b"
-_LINK += r"|in base \d{1,2}|\(base \d{1,2}\)|->|[-:=,\"'(\[\s]){0,12}"
-# Each matches the words before a value, with a group for the stretch in which the value may start.
-_ANSWER_CUE = rf"\b(?:answer|ans)\b(?=({_LINK}))"
-_RESULT_CUE = rf"\b(?:sum|total|result|solution|path|route|sorted(?: list)?|in base \d+ is)\b(?=({_LINK}))"
-_COUNT = r"\b(?:\d+|two|three|four|five|six) (?:steps?|moves?|swaps?|additions?|numbers|terms)\b"
-_COUNT += r"|\b(?:steps|moves|swaps): \d+\b"
-_NUMBER_WORD = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundred)"
-_WORDED_SUM = re.compile(
-    rf"\b{_NUMBER_WORD} (?:plus|minus)\b|\b(?:plus|minus) {_NUMBER_WORD}\b", re.IGNORECASE
+# Its group is the stretch in which a value that is called the answer may start.
+_ANSWER_CUE = re.compile(
+    r"\b(?:answer|ans)\b(?=((?:\b(?:is|be|equals?|to|of|would|will|should|must|therefore|thus|then|just|simply)\b"
+    r"|->|[-:=,\"'(\[\s]){0,12}))",
+    re.IGNORECASE,
+)
+_LINKED = re.compile(rf"{LINK}\Z", re.IGNORECASE)
+_CHECK = re.compile(r"check|verif|confirm|indeed", re.IGNORECASE)
+_COUNT = r"\b\d+ (?:steps?|moves?|swaps?|additions?|numbers|terms)\b|\b(?:steps|moves|swaps): \d+\b"
+_WORDED_NUMBER = re.compile(
+    rf"\b(?:eleven|twelve|[a-z]{{3,5}}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+    rf"|(?:plus|minus) (?:{'|'.join(DIGIT_WORDS)}))\b",
+    re.IGNORECASE,
 )
 _COMPARISON = re.compile(
-    r"(?<![\w.^*/+-])(?<![-+*/] )(?<!if )(?<!whether )(\d+) ?(?:(<|is (?:less|smaller) than)|>|is (?:greater"
-    r"|larger|bigger) than) ?(?=(\d++)(?!\w|\.\d| ?[-+*/^] ?\d|\)?\?|\W{1,3}(?:is )?(?:false|no)\b))",
+    r"(?<![\w.^*/+-])(?<![-+*/] )(?<!if )(?<!whether )(\d+) ?(?:(<|is (?:less|smaller|lower) than)|>|exceeds"
+    r"|is (?:more|\w+er) than)(=| or equal to)? ?"
+    r"(?=(\d++)(?!\w|\.\d| ?[-+*/^] ?\d|\)?\?|\W{1,3}(?:is )?(?:false|no)\b))",
     re.IGNORECASE,
 )
 
@@ -79,22 +83,19 @@ class Reader(ABC, Generic[Task]):
         self.span = 0, 0  # from the first step to the end of the last
         self.fault = ""  # the text of a wrong step
         self.equation_ends: set[int] = set()  # of those that `true_chains` has checked
-        self._cued: dict[str, set[int]] = {}
 
     def read(self) -> None:
         if re.search(rf"(?<!\d)\d{{{LONGEST_NUMBER}}}", self.text):
             raise Unreadable("It holds a number that is too large to check.")
         for compared in _COMPARISON.finditer(self.text):
-            left, right = int(compared[1]), int(compared[3])
-            if not (left < right if compared[2] else left > right):
-                raise self.wrong(compared[0] + compared[3], "is false")
+            low, high = map(int, compared.group(1, 4) if compared[2] else compared.group(4, 1))
+            if low > high or (low == high and not compared[3]):
+                raise self.wrong(compared[0] + compared[4], "is false")
         self.read_steps()
         self.read_answer()
         if self.steps and not self.finished:
             self.check_unfinished()
         self.check_statement()
-        if worded := _WORDED_SUM.search(self.text):
-            raise Unreadable(f"It holds arithmetic in words, {quoted(worded[0])}, which is not checked.")
 
     @abstractmethod
     def read_steps(self) -> None:
@@ -143,46 +144,31 @@ class Reader(ABC, Generic[Task]):
     def is_right(self, value: str) -> bool:
         return re.fullmatch(rf"0*{self.expected}(?:\.0+|_10)?", value) is not None
 
-    def is_called_answer(self, start: int) -> bool:
-        return start in self._after(_ANSWER_CUE)
-
-    def _after(self, cue: str) -> set[int]:
-        """The places at which a value would follow this cue."""
-        if cue not in self._cued:
-            spans = (found.span(1) for found in re.finditer(cue, self.text, re.IGNORECASE))
-            self._cued[cue] = {place for start, end in spans for place in range(start, end + 1)}
-        return self._cued[cue]
+    @cached_property
+    def called(self) -> set[int]:
+        """The places at which a value would be called the answer."""
+        spans = (cue.span(1) for cue in _ANSWER_CUE.finditer(self.text))
+        return {place for start, end in spans for place in range(start, end + 1)}
 
     def before(self, start: int) -> str:
         return self.text[max(0, start - CUE_LENGTH) : start]
 
     def read_answer(self) -> None:
         """Raise Wrong if a value given as the answer is not right, or Unreadable if none is given."""
-        (first, last), given, stated = self.span, re.findall(r"\d+", self.problem.data), False
-        final = None  # the last value after the steps, other than the problem's own numbers
-        for value in re.finditer(self.answer_shape(), self.text, re.IGNORECASE):
+        first, last = self.span
+        stated = any(end <= first or start >= last or start in self.called for start, end in self.answers())
+        for value in reversed([*re.finditer(self.answer_shape(), self.text, re.IGNORECASE)]):
             start, end = value.span()
-            outside = end <= first or start >= last
-            if self.is_right(value[0]):
-                stated = stated or outside or self.is_called_answer(start)
-            elif value[0] not in given or not self.text.startswith((" in ", " to ", " (", " and "), end):
-                named = (
-                    outside and 2 * len(value[0]) > len(self.expected) and start in self._after(_RESULT_CUE)
-                )
-                if self.is_called_answer(start) or (
-                    named and self.steps and not stated and end not in self.equation_ends
-                ):
-                    raise self._wrong_answer(value[0])
-                final = value[0] if start >= last and end not in self.equation_ends else final
-        if not stated and final:
-            raise self._wrong_answer(final)
-        if not (
-            stated or (self.finished and self.last_step_answers and "answer" not in self.text[last:].lower())
-        ):
+            is_final = not stated and start >= last and end not in self.equation_ends
+            is_given = start in self.called or (is_final and _LINKED.search(self.before(start)))
+            # In "Answer: 59 in base 3 is 2012", the first value only leads to the answer.
+            if is_given and not re.match(
+                f".{{0,{CUE_LENGTH}}}{RIGHT}", self._masked[start : end + CUE_LENGTH]
+            ):
+                raise Wrong(f"The answer is {self.expected}, not {quoted(value[0])}.")
+        implied = self.finished and self.last_step_answers and "answer" not in self.text[last:].lower()
+        if not (stated or implied):
             raise Unreadable("No final answer was found.")
-
-    def _wrong_answer(self, value: str) -> Wrong:
-        return Wrong(f"The answer is {self.expected}, not {quoted(value)}.")
 
     def answers(self) -> list[Span]:
         """Return where the right answer is written."""
@@ -194,35 +180,28 @@ class Reader(ABC, Generic[Task]):
         return r"\b" + r"(?:\W{1,3}|,? and )".join(re.findall(r"\d+", self.problem.data)) + r"\b"
 
     def check_statement(self) -> None:
-        """Raise Unreadable unless all is understood from the sentence that states the answer to the end."""
-        masked, (first, last) = self._masked(), self.span
-        leading, anywhere = (
-            LEADING_WORDS | {*self.leading_words.split()},
-            PLAIN_WORDS | {*self.plain_words.split()},
-        )
-        mention = re.compile(rf"{VALUE}|(?<!\d){re.escape(self.expected)}(?!\d)")
-        opening = [span for span in claims(masked, 0, first) if mention.search(masked, *span)]
-        closing = claims(masked, last, len(masked))
-        stating = [at for at, span in enumerate(closing) if mention.search(masked, *span)] or [0]
-        closing = closing[stating[0 if self.steps else -1] :]  # unread working may mention the answer too
-        sentences, cues = claims(masked, 0, len(masked)), sorted(self._after(_ANSWER_CUE))
-        called = [(cues[at], end) for start, end in sentences if (at := bisect_left(cues, start)) < len(cues)]
-        called = [span for span in called if mention.search(masked, *span)]
-        for start, end in [*opening, *closing, *called]:
+        """Raise Unreadable unless the answer is stated plainly, and no working had to be passed over."""
+        leading = statement.LEADING_WORDS | {*self.leading_words.split()}
+        anywhere = statement.PLAIN_WORDS | {*self.plain_words.split()}
+        for start, end in statement.spans(self._masked, self.expected, *self.span):
             factorial = re.search(r"\d!", self.text[max(0, start - 1) : end])
-            if factorial or not is_plain(masked[start:end], leading, anywhere):
-                raise Unreadable(
-                    f"It says {quoted(self.text[start:end].strip())}, which may change the answer."
-                )
+            if factorial or not statement.is_plain(self._masked[start:end], leading, anywhere):
+                sentence = quoted(self.text[start:end].strip())
+                raise Unreadable(f"It says {sentence}, which may change the answer.")
+        unread = not (self.steps or self.equation_ends) and re.search(r"\d[\d, ]*\d", self._masked)
+        if unread := unread or _WORDED_NUMBER.search(self.text):
+            raise Unreadable(f"It holds working, such as {quoted(unread[0])}, that cannot be checked.")
 
+    @cached_property
     def _masked(self) -> str:
-        """Return the text with marks written over each right answer, and over what else was checked."""
+        """The text with marks over what was checked. After the answer, only a check may hold equations."""
         answers, marks = self.answers(), list(self.text)
-        ends, chains = {end for _, end in answers}, [(chain.start, chain.end) for chain in self.true_chains()]
-        latest = max(ends, default=0)
+        ends, check = {end for _, end in answers}, _CHECK.search(self.text, self.span[1])
+        unchecked = range(max(ends, default=0) + 1, check.end() if check else len(marks) + 1)
+        equations = [(chain.start, chain.end) for chain in self.true_chains() if chain.end not in unchecked]
         known = [found.span() for found in re.finditer(f"{self.known()}|{_COUNT}", self.text, re.IGNORECASE)]
-        known += [(start, end) for start, end in chains if end < latest]
-        for spans, mark in ((known, KNOWN), (answers + [span for span in chains if span[1] in ends], VALUE)):
+        answers += [span for span in equations if span[1] in ends]
+        for spans, mark in ((known, KNOWN), (equations, TRUE), (answers, RIGHT)):
             for start, end in spans:
                 marks[start:end] = mark * (end - start)
         return "".join(marks)

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property, lru_cache
-from itertools import pairwise
+from functools import cached_property
 
 from pipeline.strategy.families.linear_system import Elimination, LinearSystem
 from pipeline.strategy.reading.equations import CONSTANT, Chain, Linear, Side, combined
@@ -21,13 +20,15 @@ def _one_by_one(found: re.Match[str]) -> str:
     values = (found[3] or found[4]).rstrip(".").split(",")
     names = re.findall(r"x\d+", found[2] or "") or [f"x{number + 1}" for number in range(len(values))]
     return (found[1] or "") + ", ".join(
-        f"{name} = {value}" for name, value in zip(names, values, strict=False)
+        f"{name} = {value.strip()}" for name, value in zip(names, values, strict=False)
     )
 
 
 class SystemReader(Reader[LinearSystem]):
     leading_words = "back backwards first json last second solving substitute substituting third working"
-    plain_words = "equation equations hold holds satisfies satisfy substitution system then three variables"
+    plain_words = (
+        "equation equations hold holds satisfied satisfies satisfy substitution system then three variables"
+    )
     wording = rewrites(
         (rf"()[(\[] ?((?:x\d{{1,3}} ?, ?){{1,40}}x\d{{1,3}}) ?[)\]] ?(?:=|is) ?{_TUPLE}", _one_by_one),
         (
@@ -55,19 +56,17 @@ class SystemReader(Reader[LinearSystem]):
     def read_steps(self) -> None:
         state = self.problem.start
         self._valued: dict[int, int] = {}  # where each variable is last given its value
-        self._answer_start, self._working_end = len(self.text), 0
+        self._answer_start = len(self.text)
         for chain in self.true_chains():
-            self._working_end = chain.end
-            variable = (
-                next(iter(chain.sides[0].variables)) if re.fullmatch(r"x\d+", chain.sides[0].text) else None
-            )
-            if self.is_called_answer(chain.start) and variable:
+            variable = int(chain.sides[0].text[1:]) if re.fullmatch(r"x\d+", chain.sides[0].text) else 0
+            if chain.start in self.called and variable:
                 self._answer_start = min(self._answer_start, chain.start)
-            if variable and self._solves(chain, variable, state) and not self._lists_the_answer(chain):
+            is_working = variable and state.remaining and not self._lists_the_answer(chain)
+            if is_working and any(_solves(side, variable, state.remaining[0]) for side in chain.sides[1:]):
                 self.take(WrittenStep(chain.text, variable), chain.start, chain.end)
                 state = state.eliminate(variable - 1)
-            elif not self._valued:
-                self._check_derivation(chain, state)
+            elif is_working and not self._valued and _is_miscopied(chain.sides[1], variable, state):
+                raise self.wrong(chain.text, "is not what the next equation gives")
             if not chain.sides[-1].variables:
                 lone = (side for side in chain.sides if re.fullmatch(r"x\d+", side.text))
                 self._valued |= {int(side.text[1:]): chain.start for side in lone}
@@ -98,61 +97,36 @@ class SystemReader(Reader[LinearSystem]):
     def _lists_the_answer(self, chain: Chain) -> bool:
         return chain.start >= self._answer_start and "," in self.before(chain.end + 2).rpartition("answer")[2]
 
-    def _solves(self, chain: Chain, variable: int, state: Elimination) -> bool:
-        """Whether this is the first remaining equation, solved for the variable."""
-        return variable - 1 in state.pivots() and any(
-            _is_solved_form(side, state.remaining[0], variable) for side in chain.sides[1:]
-        )
 
-    def _check_derivation(self, chain: Chain, state: Elimination) -> None:
-        """Catches a wrong equation that holds by luck, such as a wrong coefficient of a variable that is 0.
-
-        Until a value is known, an equation that lacks m variables comes from at most m + 1 of the given ones.
-        """
-        for left, right in pairwise(chain.sides):
-            equation = combined(left.value, right.value, -1)
-            written = equation.keys() - {CONSTANT}
-            is_solved = re.fullmatch(r"x\d+", left.text) is not None
-            gives_value = is_solved and not right.variables and not self._lists_the_answer(chain)
-            if gives_value and len(state.remaining) == 1 and written != {state.pivots()[0] + 1}:
-                raise self.wrong(chain.text, "is not what the last equation gives")
-            if is_solved and _is_miscopied(right, min(left.variables), state):
-                raise self.wrong(chain.text, "is not what the next equation gives")
-            if is_solved or any(not self._solution[key] for key in written):
-                kept = written if is_solved else [key for key in written if equation[key]]
-                used = sum(
-                    sum(equation[key] * row[key - 1] for key in written) != 0
-                    for row in _inverse(self.problem)
-                )
-                if used > self.problem.size - len(kept) + 1:
-                    raise self.wrong(chain.text, "does not follow from the equations by elimination")
-
-
-def _is_solved_form(side: Side, equation: Sequence[Fraction | int], variable: int) -> bool:
-    """Whether "variable = side" is this equation, given as its coefficients and then its total."""
+def _solved_form(equation: Sequence[int], variable: int) -> Linear:
+    """Return what an equation, given as its coefficients and then its total, says that a variable equals."""
     *coefficients, total = equation
-    pivot = coefficients[variable - 1]
-    rest = {other: Fraction(-term) for other, term in enumerate(coefficients, 1) if other != variable}
-    return pivot != 0 and not any(combined(rest | {CONSTANT: Fraction(total)}, side.value, -pivot).values())
+    rest = {other: -term for other, term in enumerate(coefficients, 1) if term and other != variable}
+    return {
+        key: Fraction(term, coefficients[variable - 1]) for key, term in (rest | {CONSTANT: total}).items()
+    }
+
+
+def _solves(side: Side, variable: int, equation: Sequence[int]) -> bool:
+    """Return whether "variable = side" is this equation, rearranged."""
+    has_variable = variable < len(equation) and equation[variable - 1] != 0
+    return has_variable and not any(combined(side.value, _solved_form(equation, variable), -1).values())
 
 
 def _is_miscopied(side: Side, variable: int, state: Elimination) -> bool:
-    """Whether "variable = side" has the next step's constant, and yet is none of the remaining equations."""
-    pivots = {pivot + 1 for pivot in state.pivots()}
-    return (
-        bool(side.variables)
-        and {variable, *side.variables} <= pivots
-        and side.number * state.remaining[0][variable - 1] == state.remaining[0][-1]
-        and not any(_is_solved_form(side, equation, variable) for equation in state.remaining)
-    )
+    """Return whether "variable = side" stands for a step, and is none. It may hold by luck all the same.
 
-
-@lru_cache(maxsize=256)
-def _inverse(problem: LinearSystem) -> list[list[Fraction]]:
-    """Row i gives the weight of equation i in the combination that has the given coefficients."""
-    weights = []
-    for chosen in range(problem.size):
-        unit = LinearSystem(tuple((*row[:-1], int(at == chosen)) for at, row in enumerate(problem.equations)))
-        answer = unit.solve(lambda moves: moves[0]).rpartition("answer: ")[2]
-        weights.append([Fraction(value) for value in re.findall(r"=([^,]+)", answer)])
-    return weights
+    It does if it eliminates nothing, or is a next step but for one coefficient or its variables' names.
+    """
+    if any(_solves(side, variable, equation) for equation in state.remaining):
+        return False
+    left = {key for equation in state.remaining for key, term in enumerate(equation[:-1], 1) if term}
+    if side.variables and left == {variable, *side.variables}:
+        return True
+    for pivot in state.pivots():
+        step = _solved_form(state.remaining[0], pivot + 1)
+        slips = [term for term in combined(side.value, step, -1).values() if term]
+        one_coefficient = len(slips) == 1 and side.variables == step.keys() - {CONSTANT}
+        if side.number == step[CONSTANT] and (one_coefficient or not sum(slips)):
+            return bool(side.variables) or len(state.remaining) == 1
+    return False

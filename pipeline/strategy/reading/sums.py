@@ -41,7 +41,7 @@ _PROSE = (
     (r"(?<=\+ )(?:the )?carr(?:y|ied)(?: of)? (?=\d)|(?<=\d) carr(?:y|ied)(?= ?[+=])", ""),
     *OPERATOR_WORDS,
     (rf"{_NUMBER} ?\| ?\+ ?(\d+) ?\| ?(\d+){WHOLE}", r"\1 + \2 = \3"),
-    (rf"(\d ?[-+] ?\d+)(?:{_GIVES}| ?\| ?)(\d+){WHOLE}", r"\1 = \2"),
+    (rf"(\d ?[-+*] ?\d+)(?:{_GIVES}| ?\| ?)(\d+){WHOLE}", r"\1 = \2"),
     (rf"{_ADD}{_WORDS} (\d+) (?:and|to|with){_WORDS} (\d+){_GIVES}(\d+){WHOLE}", r"; \1 + \2 = \3"),
     (rf"{_NUMBER} and (\d+) (?:makes?|gives?|sum to|add up to) (\d+){WHOLE}", r"\1 + \2 = \3"),
     (
@@ -86,26 +86,15 @@ class _SumReader(Reader[Task]):
                 only_adds = re.fullmatch(r"[\d+()]+", left.text) and sum(operands) == total
                 yield Sum(chain.start, chain.end, chain.text, operands if only_adds else (), operands, total)
 
-    def read_answer(self) -> None:
-        super().read_answer()
-        if not self.steps:  # other working may reach the answer, but none of it may come to nothing
-            sums, smallest = (
-                list(self.sums()),
-                10 * len(numbers_in(self.problem.data)),
-            )  # above any column's total
-            used = {int(self.expected), *(operand for found in sums for operand in found.operands)}
-            for found in sums:
-                if (
-                    found.total >= smallest
-                    and found.total not in used
-                    and int(self.expected) not in found.operands
-                ):
-                    raise Unreadable(f"{quoted(found.text)} does not lead to the answer.")
-        if not self.steps and not self.equation_ends:
-            plain = {*numbers_in(self.problem.data), int(self.expected), *range(10)}
-            for number in self._first_seen:
-                if number not in plain and str(number)[1:].strip("0"):
-                    raise Unreadable(f"It holds working, such as {number}, in a form that cannot be checked.")
+    def check_statement(self) -> None:
+        """Working that holds no step may still reach the answer, but none of it may come to nothing."""
+        super().check_statement()
+        sums, answer = [] if self.steps else list(self.sums()), int(self.expected)
+        used = {answer, *(operand for found in sums for operand in found.operands)}
+        column_limit = 10 * len(numbers_in(self.problem.data))  # a column's total is used digit by digit
+        for found in sums:
+            if found.total >= column_limit and found.total not in used and answer not in found.operands:
+                raise Unreadable(f"{quoted(found.text)} does not lead to the answer.")
 
     @cached_property
     def _first_seen(self) -> dict[int, int]:
@@ -206,7 +195,7 @@ class ListSumReader(_SumReader[ListSum]):
             for at, pair in enumerate(pairwise(terms))
             if (*terms[:at], sum(pair), *terms[at + 2 :]) == shown.numbers
         ]
-        if merged and (waiting or not self.is_called_answer(shown.start)):
+        if merged and (waiting or shown.start not in self.called):
             fresh = [found for found in waiting if not self._repeats(found)]
             made = [found for found in waiting if sorted(found.addends) in merged]
             if fresh and not made:

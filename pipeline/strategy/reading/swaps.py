@@ -17,8 +17,6 @@ _FINAL = re.compile(r"\b(?:sorted|final)\b[a-z ]{0,20}[:=]?\s?\Z", re.IGNORECASE
 
 
 class SortingReader(Reader[Sorting]):
-    """A text may go through the sort twice, as a summary does. Both passes are checked."""
-
     leading_words = "adjacent inversions more pass smallest sort sorting swapping"
     plain_words = "swaps"
     wording = rewrites((r"\| ?\(?(\d+) ?(?:,|and) ?(\d+)\)? ?\|(?= ?\[)", r"| swap \1,\2 |"))
@@ -35,7 +33,7 @@ class SortingReader(Reader[Sorting]):
         self._goal = tuple(sorted(self.problem.numbers))
         self._state = self.problem.numbers
         self._seen, self._swapped = {self._state}, frozenset[int]()
-        self._unshown = self._repeating = False  # a swap still lacks its list; the sort is being retold
+        self._unshown = False  # whether the last swap still lacks its list
         self._line_end = 0  # of the last list that was shown before its swap was named
         events = re.compile(
             rf"(?P<swap>{_SWAP}(?: (?:the|pair|of|adjacent|numbers|elements|values))*+[:,]?(?: of)? ?{_PAIR}"
@@ -61,8 +59,7 @@ class SortingReader(Reader[Sorting]):
             return
         if start < self._line_end and not shows_list:
             raise self.wrong(text, "is not the swap that the list shows")
-        if self._state == self._goal:
-            self._retell()
+        self._check_unsorted(text)
         if pair[0] == pair[1] or not set(pair) <= set(self._state):
             raise self.wrong(text, f"does not name two numbers of {listed(self._state)}")
         first, second = map(self._state.index, pair)
@@ -74,13 +71,13 @@ class SortingReader(Reader[Sorting]):
     def _read_list(self, found: re.Match[str]) -> None:
         numbers, start = numbers_in(found[0]), found.start()
         if numbers == self._state and "-" not in found[0]:
-            if self._unshown and not self._repeating:  # the list is part of the step, and no final answer
+            if self._unshown:  # the list is part of the step, and no final answer
                 self.span = self.span[0], found.end()
             self._unshown = False
             return
         if len(numbers) == 1 and not self._unshown:
             return
-        if self.is_called_answer(start) or (_FINAL.search(self.before(start)) and not self._unshown):
+        if start in self.called or (_FINAL.search(self.before(start)) and not self._unshown):
             return
         # "swap 9,2: [7,9,2] -> [7,2,9]" shows the list before the swap as well.
         in_passing = self.text.startswith((" ->", " becomes"), found.end()) and numbers in self._seen
@@ -93,32 +90,21 @@ class SortingReader(Reader[Sorting]):
             return
         if tuple(sorted(numbers)) != self._goal:
             raise self.wrong(found[0], "is not a reordering of the list")
-        if numbers in self._seen and self._state == self._goal:
-            self._retell(numbers)
-        elif numbers not in self._seen or self._repeating:
+        if numbers not in self._seen:
+            self._check_unsorted(found[0])
             moved = frozenset(old for old, new in zip(self._state, numbers, strict=True) if old != new)
-            if self._state == self._goal and len(self.steps) > 1:
-                raise Unreadable(f"It goes on to {quoted(found[0])} after the list is sorted.")
             self._move(numbers, found[0], *found.span())
-            self._swapped = moved
-            self._line_end = found.end() + len(
-                re.split(r"[\n;.]", self.text[found.end() : found.end() + 40])[0]
-            )
+            rest_of_line = re.split(r"[\n;.]", self.text[found.end() : found.end() + 40])[0]
+            self._swapped, self._line_end = moved, found.end() + len(rest_of_line)
 
-    def _retell(self, start: Numbers | None = None) -> None:
-        """Starts over. A lone step so far was no step, but the result given in advance."""
-        self._state, self._swapped = start or self.problem.numbers, frozenset()
-        self._repeating = len(self.steps) > 1 or self._is_one_swap_away()
-        if not self._repeating:
-            self.steps.clear()
-            self._seen, self.finished = {self._state}, False
-
-    def _is_one_swap_away(self) -> bool:
-        return any(move.state == self._goal for move in self.problem.moves(self.problem.numbers))
+    def _check_unsorted(self, text: str) -> None:
+        """Raise Unreadable at a step after the last. A lone first step was the result, given in advance."""
+        if self.finished and (len(self.steps) > 1 or len(self._swapped) == 2):
+            raise Unreadable(f"It goes on to {quoted(text)} after the list is sorted.")
+        if self.finished:
+            self.steps, self._state, self._seen = [], self.problem.numbers, {self.problem.numbers}
 
     def _move(self, after: Numbers, text: str, start: int, end: int) -> None:
-        if not self._repeating:
-            self.take(WrittenStep(text, after), start, end)
-            self.finished = after == self._goal
-        self._state = after
+        self.take(WrittenStep(text, after), start, end)
+        self._state, self.finished = after, after == self._goal
         self._seen.add(after)
