@@ -12,7 +12,6 @@ from pipeline.core import Metric, Need
 
 PACKAGES = ("pipeline.metrics", "pipeline.strategy.metrics")
 DEFAULT_METRICS = ("mig", "dmig", "dci", "probe", "factor_vae")
-PEER_METRICS = ("udr", "agreement")
 SPARSE_METRICS = ("concept_f1", "sparse_probe", "mig", "sparsity")  # the first ranks the models
 
 

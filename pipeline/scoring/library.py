@@ -13,7 +13,7 @@ from pipeline.core.latents import NumberedNames
 from pipeline.core.options import Count, Seed, checked_options
 from pipeline.core.threads import all_cores
 from pipeline.estimators.collapse import without_collapsed
-from pipeline.metrics import DEFAULT_METRICS, PEER_METRICS, bundles, catalogue
+from pipeline.metrics import DEFAULT_METRICS, bundles, catalogue
 from pipeline.scoring.protocols import resolve_options
 from pipeline.scoring.report import Report
 from pipeline.scoring.requests import Request, check_requests
@@ -70,8 +70,8 @@ def evaluate(
         metrics: names, or a mapping from name to options. A `@metric` function can stand for a name.
             By default mig, dmig, dci, probe and factor_vae, or without factors, unsupervised. A wide code
             (over 4,096 latents, or 1,024 or more that are mostly 0) gets the bundle sparse, or sparsity.
-            A lone factor of classes adds class_match, and peers add udr and agreement. A nuisance or a
-            dictionary adds the metric of that name.
+            A lone factor of classes adds class_match, and peers add agreement and, unless the code is
+            wide, udr. A nuisance or a dictionary adds the metric of that name.
         protocol: a named set of metric options; options given in `metrics` beat it.
         seed: the same seed gives the same scores.
         shuffle: whether rows are shuffled before two thirds are taken for training.
@@ -245,13 +245,14 @@ def _with_default_metrics(
     data: Representation, labelled: bool, peers: bool
 ) -> tuple[Representation, list[str]]:
     """Return the data, with a note if it does not get the usual metrics, and the metrics that suit it."""
-    extra = [*(PEER_METRICS if peers else ()), *(["nuisance"] if data.nuisance else ())]
-    extra += [] if data.dictionary is None else ["dictionary"]
+    given = {"agreement": peers, "nuisance": bool(data.nuisance), "dictionary": data.dictionary is not None}
+    extra = list(compress(given, given.values()))
     if data.code is None:
         return data, extra
     if not data.code.is_wide:
         first = ["class_match"] if data.factors and data.factors.are_one_label else []
-        return data, [*first, *(DEFAULT_METRICS if labelled else ["unsupervised"]), *extra]
+        usual = DEFAULT_METRICS if labelled else ["unsupervised"]
+        return data, [*first, *usual, *(["udr"] if peers else []), *extra]
     note = Note("wide_code", "The code is too wide for the usual metrics, so it got those of sparse codes.")
     return replace(data, notes=(*data.notes, note)), ["sparse" if labelled else "sparsity", *extra]
 

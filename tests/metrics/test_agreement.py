@@ -89,3 +89,9 @@ def test_models_that_hold_only_the_group_do_not_agree(seed):
     rotated = first @ np.linalg.qr(rng.standard_normal((50, 50))).Q
     cka = [evaluate(first, None, "agreement", peers=[peer], groups=donor) for peer in (second, rotated)]
     assert [report.scores["cka"] for report in cka] == [pytest.approx(0, abs=0.12), pytest.approx(1)]
+
+
+def test_peers_of_a_wide_code_get_agreement_but_no_lasso():
+    wide = csr_array((np.ones(200), (np.arange(200), np.arange(200) % 10)), shape=(200, 5000))
+    assert [*evaluate(wide, peers=[wide]).options] == ["sparsity", "agreement"]
+    assert [*evaluate(LATENTS, peers=[LATENTS]).options] == ["unsupervised", "udr", "agreement"]
