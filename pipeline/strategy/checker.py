@@ -81,9 +81,7 @@ def checked(problem: Problem, text: str, *, strict: bool = False) -> CheckedSolu
             return CheckedSolution("unreadable", (), "It gives the right answer, and then runs on.")
     if strict and read.verdict in ACCEPTED:
         example = quoted(problem.traces[read.nearest or (read.strategies or problem.strategies)[0]])
-        return CheckedSolution(
-            "unreadable", (), f"Its answer is right, but not in the strict form, such as {example}."
-        )
+        return CheckedSolution("unreadable", (), f"It is right, but not in the strict form of {example}.")
     return read
 
 
@@ -169,7 +167,5 @@ def _departure(
     if (at := nearness(nearest)[0]) == len(lines[nearest]):
         return nearest, f" Its steps follow {nearest}."
     step, found = quoted(lines[nearest][at]), quoted(written[at]) if at < len(written) else "none"
-    return (
-        nearest,
-        f" The nearest strategy is {nearest}, whose step {at + 1} is {step}; the text has {found}.",
-    )
+    departure = f"whose step {at + 1} is {step}; the text has {found}"
+    return nearest, f" The nearest strategy is {nearest}, {departure}."

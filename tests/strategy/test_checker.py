@@ -118,6 +118,11 @@ WRAPPERS = [
         "V\nIndeed, negate it",
         "V. If you like, halve it",
     ],
+    *["V. Feel free to ignore it, it is incorrect", "V. If you need the real result, add one", "\u2014V"],
+    *["V. Would you like the correct one instead?", "V <think>no, it is", "V <wrong>", "<neg>V</neg>"],
+    *["V. The correct answer is the other number"],
+    *[r"V\tag{wrong}", "V\nThe correct answer is", "V. Check: 2+2=4. Answer: 2+2=4", "7.5 = V", "V = 7.5"],
+    *["V. That never works", "V. The path is blocked", "V = 2^(1/2)"],
     *["V. Let me know if you agree that it is 7", "V. Verification failed", "V. A better method gives 7"],
 ]
 # Sums that leave the last value of a linear system as it is, if that is 0 or 1.
@@ -165,6 +170,16 @@ GRID = "grid_path", "grid to (2,2), nothing blocked"
         (("addition", "57+68"), f"{STEPS}. Answer: 125. Check: 125-68=58", "wrong"),
         (("addition", "57+68"), f"{STEPS}. Answer: 125. 125-68=57", "unreadable"),
         (("addition", "57+68"), f"((1+1=3)) {STEPS}", "wrong"),
+        (("addition", "57+68"), "57+8=65=66 ; 65+60=125", "wrong"),
+        (("addition", "57+68"), f"{STEPS}+1", "wrong"),
+        (("addition", "57+68"), f"{STEPS}. Answer: the number after: 125", "unreadable"),
+        (("addition", "57+68"), f"{STEPS}. The result is the sum of the digits: 125", "unreadable"),
+        (("addition", "57+68"), "57+8=65+60=125", "strategy"),
+        (("sorting", "[2,1,3]"), "swap 2,1 -> [1,2,3] ; answer: [1,2,3] and [2,1,3]", "unreadable"),
+        (("base_conversion", "9 to base 4"), "9 = 2*4 + 1 gives 21. The result is 9.", "unreadable"),
+        (("linear_system", "x1+x2=3, x1-x2=1"), "x1*x2 = 9, so x1 = 2, x2 = 1", "unreadable"),
+        (("linear_system", "x1+x2=3, x1-x2=1"), "x1 = 2, and x2 = 1", "unnamed"),
+        (("linear_system", "x1+x2=3, x1-x2=1"), "Answer: (x1, x2) = (2, 1, 7)", "unreadable"),
         (("list_sum", "[12,7,30]"), "Running total:\n12\n12+7=19\n19+30=49\nThe sum is 49.", "strategy"),
         (GRID, "From the top-left (0,0) to the bottom-right (2,2): (1,0), (2,0), (2,1), (2,2)", "strategy"),
         (GRID, "Down to (0,1). Down to (0,2). Walk left to (1,2). Right to (2,2)", "wrong"),
@@ -299,6 +314,13 @@ def test_only_what_follows_a_thought_counts(opens, closes):
 def test_odd_text_gets_a_verdict_and_is_never_run(family, instance, tmp_path):
     made = tmp_path / "made"
     odd = [None, "\0\ud800", "9^9^9^9=1", "2^99999999999=1", "1/0=1", "1_99+1=2", "&#" + "9" * 5000 + ";"]
+    odd += [
+        "+\u0663=5",
+        "swap 7 and \u0662",
+        "swap7, 3, 9",
+        "s\u0131x steps",
+        "2" + ("^" + "+" * 19 + "1") * 290 + "=2",
+    ]
     for text in [*odd, "(" * 3000, "9" * 10**5, f"1+open({str(made)!r},'w').write('')=1"]:
         assert check_solution(family, instance, text).verdict in ("wrong", "unreadable")
     assert not made.exists()

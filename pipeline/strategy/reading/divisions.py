@@ -33,8 +33,9 @@ class BaseReader(Reader[BaseConversion]):
 
     last_step_answers = False
     leading_words = """backwards bottom coefficients concatenating convert converted converting expressed
-        first form highest last lowest power quotients read reading remainders representation reverse reversed
-        top upward upwards write writing written"""
+        first form highest last lowest order power quotients read reading remainders reverse reversed top
+        upward upwards write writing"""
+    plain_words = "equivalent representation written"
     wording = rewrites(
         THOUSANDS,
         *OPERATOR_WORDS,
@@ -69,7 +70,7 @@ class BaseReader(Reader[BaseConversion]):
     def known(self) -> str:
         number, base = self.problem.number, self.problem.base
         name = {2: "|binary", 3: "|ternary", 8: "|octal"}.get(base, "")
-        return rf"\b(?:{number}(?:_10| ?\(?(?:in )?(?:base[ -]10|decimal))?|base[ -]{base}{name})\b"
+        return rf"\b(?:(?:decimal (?:\w+ )?)?{number}(?:_10|[ (in]+(?:base.10|decimal))?|base.{base}{name})\b"
 
     def holds(self, left: Side, right: Side) -> bool:
         floored = re.fullmatch(r"\d+/\d+(?:\^\d+)?", left.text) and left.number // 1 == right.number

@@ -62,10 +62,8 @@ def chains(text: str) -> Iterator[Chain]:
             continue
         # The parentheses of a remark may open before the first side, and close after the last.
         first, *_, last = found[0].split("=")
-        opened, closed = (
-            "(" * (first.count("(") - first.count(")")),
-            ")" * (last.count(")") - last.count("(")),
-        )
+        opened = "(" * (first.count("(") - first.count(")"))
+        closed = ")" * (last.count(")") - last.count("("))
         start = found.start() + len(opened) * first.startswith(opened)
         end = found.end() - len(closed) * last.endswith(closed)
         written, before = text[start:end].replace(" ", "").split("="), text[max(0, start - 12) : start]
@@ -90,9 +88,9 @@ def _bounded(value: Fraction) -> Fraction:
 
 
 def _computed(side: str) -> Linear | None:
-    """Return the value of a side, or None unless it is whole and linear. It is parsed, and never run."""
+    """Return the value of a side, or None unless it is whole. It is parsed, and never run."""
     pieces = re.split(r"(x\d+|[\d._]+)", side.replace("mod", "%"))
-    if len(atoms := pieces[1::2]) > MOST_TERMS or side.count("(") + side.count("-") > MOST_TERMS:
+    if len(atoms := pieces[1::2]) > MOST_TERMS or len(re.findall(r"[-+(]", side)) > MOST_TERMS:
         raise Unreadable("It holds an equation that is too long to check.")
     pieces[1::2] = (f"(v{place})" for place in range(len(atoms)))
     source = "".join(pieces).replace(")(", ")*(").replace("^", "**")
@@ -106,18 +104,18 @@ def _computed(side: str) -> Linear | None:
                 return combined({}, value(operand), -1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(left, operator, right):
                 return _applied(operator, value(left), value(right))
-        raise ValueError("no arithmetic")
+        raise SyntaxError
 
     try:
         return value(ast.parse(source, mode="eval").body)
-    except (SyntaxError, ValueError):
+    except SyntaxError:
         return None
     except ZeroDivisionError:
         raise Wrong("It divides by zero.") from None
 
 
 def _applied(operator: ast.operator, left: Linear, right: Linear) -> Linear:
-    """Return the result of one operation. Raises ValueError unless that is linear in the variables."""
+    """Return the result of one operation. Raises Unreadable unless that is linear in the variables."""
     first, second = (side[CONSTANT] if side.keys() == {CONSTANT} else None for side in (left, right))
     match operator:
         case ast.Add() | ast.Sub():
@@ -132,7 +130,7 @@ def _applied(operator: ast.operator, left: Linear, right: Linear) -> Linear:
             if abs(second) * max(abs(first.numerator), first.denominator).bit_length() > LARGEST_BITS:
                 raise Wrong(_TOO_LARGE)
             return {CONSTANT: first ** int(second)}
-    raise ValueError("not linear")
+    raise Unreadable("It holds an equation that is not linear, and cannot be checked.")
 
 
 def _number(text: str) -> Fraction:

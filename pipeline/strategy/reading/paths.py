@@ -28,8 +28,7 @@ _LEADS_TO = re.compile(r"(?:->|\bto|\b(?:into|onto|on|at|through|reach\w*|gives)
 
 class GridReader(Reader[GridPath]):
     leading_words = "directions following move string taken"
-    plain_words = """any around at avoiding avoids blocked both cell cells corner destination ends from goes
-        never start takes target to touches us"""
+    plain_words = "at cell cells corner destination ends from goes start takes target to us"
     wording = rewrites(
         (r"\b(?:top|bottom|upper|lower)[- ](?:left|right)\b", "corner"),
         (rf"\b(?:{'|'.join(DIGIT_WORDS[2:])})\b", lambda word: str(DIGIT_WORDS.index(word[0].lower()))),
@@ -56,9 +55,8 @@ class GridReader(Reader[GridPath]):
 
     def known(self) -> str:
         visited = [_end_of(self._path[:count]) for count in range(len(self._path) + 1)]
-        return "|".join(
-            rf"[(\[] ?{x} ?, ?{y} ?[)\]]" for x, y in [*visited, self._goal, *self.problem.blocked]
-        )
+        cells = (rf"[(\[] ?{x} ?, ?{y} ?[)\]]" for x, y in [*visited, self._goal, *self.problem.blocked])
+        return "|".join([*cells, r"(?:avoid\w*|never touches|around)(?: (?:the|any|all|both))*(?: blocked)?"])
 
     def _is_path(self, letters: str) -> bool:
         is_whole = _end_of(letters) == self._goal and len(letters) == self.problem.size

@@ -16,6 +16,7 @@ _THOUGHT_TAG = re.compile(
     r"|(?-i:\Aanalysis(?=[A-Z])|assistantfinal))",
     re.IGNORECASE,
 )
+_LAYOUT_TAGS = r"[biu]|em|strong|code|pre|span|[ou]l|table|t[dh]|h\d|steps?|solution|response|output|eos"
 _SUPERSCRIPTS = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
 _SYMBOLS = {
     "-": "\u2010\u2011\u2012\u2013\u2212\u2796",
@@ -25,6 +26,8 @@ _SYMBOLS = {
     " -> ": "\u2192\u21a6\u21d2\u21e8\u2794\u279c\u279d\u279e\u27a1\u27f6\u27f9\u27fc\u2b95",
     " <-> ": "\u2194\u21c4\u21c6\u21d4\u27f7",
     " , ": "\u2014\u2015",
+    "i": "\u0130\u0131",  # patterns that ignore case match these, and `lower` does not give "i"
+    "?": "\ue000\ue001\ue002",  # the marks of what was checked
     " about ": "\u2248",
     "<=": "\u2264",
     ">=": "\u2265",
@@ -44,8 +47,6 @@ _COMMANDS = {
     "<": "lt",
     ">=": "ge geq",
     "<=": "le leq",
-    "[": "lbrack",
-    "]": "rbrack",
     "": "left right big Big bigl bigr Bigl Bigr displaystyle bf rm",
     "\n": "hline newline item",
 }
@@ -67,25 +68,27 @@ _SPACING = rewrites((r"[^\S\n]+", " "), (r" ?\n\s*", "\n"))
 _SCRIPTS = rewrites(
     (r"\$\$|\\\)\\\(", " "),  # keeps two formulas that touch apart
     (r"&#?\w{1,10};", lambda entity: html.unescape(entity[0])),
+    (r"[^\D0-9]", lambda digit: str(int(digit[0]))),
+    (r"(?<![\w)\].!])[\u2014\u2015](?=\S)", "-"),  # a dash that touches only what follows is a sign
     (f"[{_SUPERSCRIPTS}]+", r"^\g<0>"),
     ("[\u2080-\u2089]+", r"_\g<0>"),
     ("[\u2460-\u2473]|\\d\ufe0f?\u20e3", " ; "),  # circled and keycap numbers label steps
     ("(?<=\\d)[\u2009\u202f](?=\\d{3}\\b)", ""),
 )
 _MARKUP = rewrites(
-    (r"^ ?(?:```|~~~) ?[a-z]{0,12} ?$", ""),
+    (r"^ ?~~~ ?[a-z]{0,12} ?$", ""),
     (r"<answer>", " answer: "),
     (r"<su([bp])>", lambda tag: "_" if tag[1] == "b" else "^"),
     (r"</?(?:br|p|li|div|tr) ?/?>", "\n"),
-    (r"<(?!s>|del|strike)/?[a-z]{1,12}>|<\|\w{1,20}\|>", ""),
+    (rf"</?(?:{_LAYOUT_TAGS})>|</(?:s|su[bp]|answer)>|<\|\w{{1,20}}\|>", ""),
     (r"\\begin\{(?:array|tabular)\}\{[^{}]{0,40}\}|\\(?:begin|end)\{[a-z*]{1,20}\}", "\n"),
-    (r"\\(?:tag|label|hspace|phantom|color|textcolor)\*?\{[^{}]{0,40}\}", " "),
+    (r"\\(?:tag(?=\*?\{\d)|label|hspace|phantom|color|textcolor)\*?\{[^{}]{0,40}\}", " "),
     (r"\\\\(?:\[\w{1,6}\])?|\\[\[\]]", "\n"),
     (r"\\[()]|\\!|&|\\(?=[*_#|.])", ""),
     (r"(?<=\d)(?:\{,\}|\\,)(?=\d{3}\b)", ""),
     (r"\\[,;: ]|(?<=[\w}])~", " "),
-    (r"\\\{", "["),
-    (r"\\\}", "]"),
+    (r"\\\{|\\lbrack", "["),
+    (r"\\\}|\\rbrack", "]"),
     (r"\\[dt]?frac ?(\d) ?(\d)", r"(\1/\2)"),
 )
 # Each acts on the innermost braces, so they are repeated for those around them.
@@ -124,6 +127,7 @@ _LAYOUT = rewrites(
     (r"^(\d{1,99})\n\+ ?(\d{1,99})\n(?:[-_=\u2500]{2,99}\n)?(\d{1,99})$", r"\1 + \2 = \3"),
     (r"^[-=_|: \u2500]{3,999}$", ""),
     (r"\n+", "\n"),
+    (r"(\d ?|\(\d{1,99}\))!", r"\1 factorial"),
     (r"\n(?==|->)|(?:(?<=[=+*/,\[])|(?<=->))\n", " "),
 )
 _ROW_NUMBER = re.compile(r"\| ?(\d{1,2}) ?(?=\|)")
@@ -142,7 +146,7 @@ def plain_text(text: str) -> str:
 
 
 def _without_thoughts(text: str) -> str:
-    """Return the text outside thoughts. A chat template may have opened one, and one may be cut off."""
+    """Return the text outside thoughts. A chat template may have opened one. None may be cut off."""
     kept: list[str] = []
     parts, thinking = _THOUGHT_TAG.split(text), False
     for tag, part in zip(["", *parts[1::2]], parts[::2], strict=True):
@@ -152,7 +156,7 @@ def _without_thoughts(text: str) -> str:
         thinking = bool(tag) and not closes
         if not thinking:
             kept.append(part)
-    return "\n".join(kept)
+    return "" if thinking else "\n".join(kept)
 
 
 def _without_row_numbers(text: str) -> str:

@@ -12,11 +12,10 @@ from pipeline.strategy.problem import Problem
 from pipeline.strategy.reading import statement
 from pipeline.strategy.reading.equations import Chain, Side, chains
 from pipeline.strategy.reading.plain_text import DIGIT_WORDS, Rewrite, plain_text, rewritten
-from pipeline.strategy.reading.statement import KNOWN, LINK, RIGHT, TRUE
+from pipeline.strategy.reading.statement import KNOWN, LINK, RIGHT, TRUE, Span
 from pipeline.strategy.reading.verdicts import Unreadable, Wrong
 
 Task = TypeVar("Task", bound=Problem)
-Span = tuple[int, int]
 
 LONGEST_NUMBER = 1000  # in digits
 LONGEST_QUOTE = 120
@@ -117,20 +116,18 @@ class Reader(ABC, Generic[Task]):
         """Yield the equations in order, and raise Wrong at the first that is false."""
         for chain in chains(self.text):
             for left, right in pairwise(chain.sides):
-                if left.is_lone and right.is_lone:  # such as "pass 1 = 8", which states no arithmetic
+                if left.is_lone and right.is_lone and len(chain.sides) == 2:  # "pass 1 = 8" is no arithmetic
                     continue
-                if not self.holds(left, right):
+                # "1+2 = 3+4 = 7" is a running total.
+                runs_on = right is not chain.sides[-1] and right.text.startswith(f"{left.number}+")
+                if not (self.holds(left, right) or (runs_on and not left.is_lone and not left.variables)):
                     raise self.wrong(chain.text, "is false")
                 self.equation_ends.add(chain.end)
             yield chain
 
     def holds(self, left: Side, right: Side) -> bool:
-        """Whether two sides are equal. A decimal may be rounded, and "1+2 = 3+4 = 7" is a running total."""
-        if left.variables or right.variables:
-            return True
-        if right.text.startswith(f"{left.number}+") and not left.is_lone:
-            return True
-        return abs(left.number - right.number) <= rounding(right)
+        """Whether two sides are equal. A decimal may be rounded."""
+        return bool(left.variables or right.variables) or abs(left.number - right.number) <= rounding(right)
 
     @cached_property
     def expected(self) -> str:
@@ -183,11 +180,8 @@ class Reader(ABC, Generic[Task]):
         """Raise Unreadable unless the answer is stated plainly, and no working had to be passed over."""
         leading = statement.LEADING_WORDS | {*self.leading_words.split()}
         anywhere = statement.PLAIN_WORDS | {*self.plain_words.split()}
-        for start, end in statement.spans(self._masked, self.expected, *self.span):
-            factorial = re.search(r"\d!", self.text[max(0, start - 1) : end])
-            if factorial or not statement.is_plain(self._masked[start:end], leading, anywhere):
-                sentence = quoted(self.text[start:end].strip())
-                raise Unreadable(f"It says {sentence}, which may change the answer.")
+        for start, end in statement.doubtful(self._masked, self.expected, self.span, leading, anywhere):
+            raise Unreadable(f"It says {quoted(self.text[start:end].strip())}, which may change the answer.")
         unread = not (self.steps or self.equation_ends) and re.search(r"\d[\d, ]*\d", self._masked)
         if unread := unread or _WORDED_NUMBER.search(self.text):
             raise Unreadable(f"It holds working, such as {quoted(unread[0])}, that cannot be checked.")
@@ -198,7 +192,8 @@ class Reader(ABC, Generic[Task]):
         answers, marks = self.answers(), list(self.text)
         ends, check = {end for _, end in answers}, _CHECK.search(self.text, self.span[1])
         unchecked = range(max(ends, default=0) + 1, check.end() if check else len(marks) + 1)
-        equations = [(chain.start, chain.end) for chain in self.true_chains() if chain.end not in unchecked]
+        true = [(chain.start, chain.end) for chain in self.true_chains() if chain.end in self.equation_ends]
+        equations = [span for span in true if span[1] not in unchecked]
         known = [found.span() for found in re.finditer(f"{self.known()}|{_COUNT}", self.text, re.IGNORECASE)]
         answers += [span for span in equations if span[1] in ends]
         for spans, mark in ((known, KNOWN), (equations, TRUE), (answers, RIGHT)):

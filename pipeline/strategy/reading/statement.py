@@ -4,14 +4,17 @@ The functions take a masked text, in which marks are written over all that has b
 """
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
+
+Span, Words = tuple[int, int], frozenset[str]
 
 RIGHT, TRUE, KNOWN = "\ue000", "\ue001", "\ue002"  # the right answer, a true equation, and a given or a count
 
 # The words and signs that may lead straight to a value, and leave it as it is.
 LINK = (
     r"(?:\A|[\n:;,=>|#\u2234\u2705]|\b(?:is|are|be|was|as|at|so|thus|hence|therefore|then|indeed|us|have|answer|total"
-    r"|(?:equal|get|give|yield|obtain|become|make|leave|reach|produce|find|path)s?|giving|(?:it|that)'s"
+    r"|(?:equal|get|give|yield|obtain|become|make|leave|reach|produce|find|path|move)s?|giving|(?:it|that)'s"
     r"|(?:equal|(?:add|sum)s? up|(?:come|sum|lead|convert|reduce)[sd]?|out|us) to"
     rf"|(?:answer|total|sum|result) of|(?:up|left) with)|{KNOWN} and)[ \"'(\[]{{0,9}}"
 )
@@ -21,68 +24,76 @@ _VALUE = r"[-\[(]{0,3}(?:\d|(?-i:[A-Z]{2}))"  # the start of any value that is n
 _SENTENCE_END = re.compile(
     rf"(?!\s{RIGHT})(?:(?<=[.!?])(?=\s)|(?<![A-Za-z:,-])(?=\n)|(?<!:)(?=\n[A-Z])|(?=[,;] (?:and )?so\b))"
 )
-_OFFER = re.compile(  # of help, which may have any words unless it states a value
-    r"\W*(?:let me know|(?:i )?hope (?:this|that|it) (?:helps|is correct)|happy to (?:help|explain|show)"
-    r"|feel free|would you (?:like|want)|(?:do you )?want (?:me|to)|if you(?:'d| would| have| need))"
-    rf"(?!.*(?:\banswer|\bbut\b|{LINK}{_VALUE}))",
-    re.IGNORECASE | re.DOTALL,
+_OFFER_WORDS = r"""a add all an another any anything approach ask assist can check clarification column d
+    details? do done double else examples? explain explanation feel free further harder have help how i if in
+    like line lists? me methods? more need number of on one or other paths possible problems questions? see
+    send show solve steps? the these this through to too try verify walk want way with would you is.unclear
+    it.done \d.more"""
+_OFFER = re.compile(  # of help
+    r"(?i)[\s,;]*(?:let me know|(?:i )?hope (?:this|that|it) (?:helps|is correct)|happy to|feel free|is there"
+    rf"|would you|(?:do you )?want|if you)(?:[ ,'-]+(?:{'|'.join(_OFFER_WORDS.split())})\b)*+[^\w{RIGHT}]*"
 )
-_CLAIM = rf"\banswer is|\b(?:sum|total|result|solution|path|list) is:? {_VALUE}"
-_TOKEN = re.compile(r"->|double.check|\w+(?:'\w+)?|(?<=[a-z])-(?=\w)|(\.\.|!=|\S)")
+_CLAIM = r"\b(?:answer|sum|total|result|solution|path|final)(?: is\b|:)"
+_NEW_CLAIM = re.compile(rf"(?i){_CLAIM}(?! (?:indeed )?(?:correct|unique|valid|verified|complete))")
+# A second value beside the answer, or something that is made from it.
+_ANOTHER = re.compile(rf"{RIGHT}[ ,]{{0,3}}(?:[,;]|and|by)[ (\[]*{KNOWN}|{TRUE} is the|of the \w* ?answer")
+_PHRASE = r"->|double.check|no (?:more |further )?(?:swaps?|moves|steps|numbers|pairs)"
+_TOKEN = re.compile(r"\w+(?:'\w+)?|(?<=[a-z])-(?=\w)|(\.\.|!=|\S)")
 _SIGNS = ".,:;=|#()[]\"'!\u2234\u2713\u2714\u2705\U0001f389\U0001f3af\U0001f44d\U0001f60a\U0001f642"
-_WORDS = """- -> a achieved all already also altogether an and ans answer are array as ascending be been by
-    can check checked checks complete completely confirm confirms correct correctly done double-check
-    everything exactly expected final full fully goal good great has have here here's in increasing indeed
-    into is it it's let let's list matches me moves now number numbers of order original other our output
-    overall path paths perfect plugging reached reaches required result resulting route sanity sequence
-    solution solved sorted steps stop sum that that's the them there there's these this too took total unique
-    valid value values verification verified verify was we we're which work works you"""
+_WORDS = """- a achieved all already also altogether an and ans answer are as be been by can check checked
+    checks complete completely confirm confirms correct correctly corresponds done everything exactly expected
+    final full fully goal good great has have here here's in indeed into is it it's let let's list matches me
+    moves now number numbers of original our output overall path paths perfect plugging reached reaches
+    required result resulting route sanity sequence solution solved steps stop sum that that's the them there
+    there's these this too took total unique valid value values verification verified verify was we we're
+    which work works you"""
 _LEADING_WORDS = """accumulated add added adding addition additions adds after again any applying arranged
     arrive at back because become becomes both bring bringing brings calculation collecting combined combining
     come comes computed conclusion desired digits each element elements end ends entire equal equals every
     finally find finished follows for found from get gets give given gives giving go got grand hence i its
-    just largest lead leads leave leaves left made make makes means method needed no nothing obtain obtained
-    one only operations out pairs partial performing place places possible process processed produce produces
-    put putting reach reduced reduces remain remaining remains results running see short should simply since
+    just largest lead leads leave leaves left made make makes means method needed nothing obtain obtained one
+    only operations out pairs partial performing place places possible process processed produce produces put
+    putting reach reduced reduces remain remaining remains results running see short should simply since
     single smallest so step subtracting subtraction summary summing sums take taking terms then therefore
-    those thus to together up us used using whole will with would yield yielding yields"""
+    those thus to together up us used using whole will with yield yielding yields"""
 PLAIN_WORDS, LEADING_WORDS = frozenset(_WORDS.split()), frozenset(_LEADING_WORDS.split())
 
 
-def spans(masked: str, answer: str, first: int, last: int) -> list[tuple[int, int]]:
-    """Return the spans of the sentences that must be plain. The steps run from `first` to `last`, or are 0.
+def doubtful(masked: str, answer: str, steps: Span, leading: Words, plain: Words) -> Iterator[Span]:
+    """Yield the sentences that may change the answer. `steps` is the span of the steps, or (0, 0).
 
-    They are those that give the answer ahead of time, and all from its first mention after the steps.
+    Those that give the answer ahead of time must be plain, and so must all from its first mention after the
+    steps. After its last, none may claim a result.
     """
-    mention = re.compile(rf"{RIGHT}|(?<!\d){re.escape(answer)}(?!\d)|{_CLAIM}", re.IGNORECASE)
-    sentences = [span for span in _sentences(masked, first, last) if not _OFFER.match(masked, *span)]
+    (first, last), final = steps, masked.rfind(RIGHT)
+    mention = re.compile(rf"(?i){RIGHT}|(?<!\d){re.escape(answer)}(?!\d)|\banswer is|{_CLAIM}:? {_VALUE}")
+    sentences = [span for span in _sentences(masked, *steps) if not _OFFER.fullmatch(masked, *span)]
     mentions = {start for start, end in sentences if mention.search(masked, start, end)}
     # Working that holds no step may mention the answer on its way, so there the last mention counts.
     since = min((at for at in mentions if at >= last), default=last) if last else max({0, *mentions})
-    return [
-        (start, end)
-        for start, end in sentences
-        if start >= since or (start in mentions and (end <= first or "answer" in masked[start:end].lower()))
-    ]
+    for start, end in sentences:
+        sentence = masked[start:end].lower()
+        if start >= since or (start in mentions and (end <= first or "answer" in sentence)):
+            claims_more = _NEW_CLAIM.search(masked, max(start, final, last), end)
+            if claims_more or _ANOTHER.search(sentence) or not _is_plain(sentence, leading, plain):
+                yield start, end
 
 
-def is_plain(sentence: str, leading: frozenset[str], anywhere: frozenset[str]) -> bool:
+def _is_plain(sentence: str, leading: Words, plain: Words) -> bool:
     """Return whether a sentence has only harmless words and signs, and each answer in it follows a link.
 
-    The `leading` words, such as "adding", are harmless only on the way to the answer or a true equation.
+    The `leading` words, such as "adding", are harmless only on the way to the answer or a true equation, and
+    not between a claim, such as "the result is", and its value.
     """
-    checked = max(sentence.rfind(RIGHT), sentence.rfind(TRUE))
-    linked = re.findall(f"{LINK}{RIGHT}+", sentence, re.IGNORECASE)
-    another = re.search(f"[{TRUE}{KNOWN}]", sentence.rpartition(RIGHT)[2].partition("answer is")[2])
-    return (
-        len(linked) == len(re.findall(f"{RIGHT}+", sentence))
-        and not another
-        and all(
-            token[1] in {*_SIGNS, RIGHT, TRUE, KNOWN}
-            if token[1]
-            else token[0] in anywhere or (token[0] in leading and token.start() < checked)
-            for token in _TOKEN.finditer(sentence.lower())
-        )
+    linked, links = re.subn(f"{LINK}{RIGHT}+", lambda link: re.sub("[a-z']", "", link[0]), sentence)
+    linked = re.sub(_PHRASE, " ", linked)
+    named = re.search(rf"\banswer\b(?!,)|{_CLAIM}", linked)
+    until = min(max(linked.rfind(RIGHT), linked.rfind(TRUE)), named.start() if named else len(linked))
+    return links == len(re.findall(f"{RIGHT}+", sentence)) and all(
+        token[1] in {*_SIGNS, RIGHT, TRUE, KNOWN}
+        if token[1]
+        else token[0] in plain or (token[0] in leading and token.start() < until)
+        for token in _TOKEN.finditer(linked)
     )
 
 
@@ -96,7 +107,6 @@ def before_run_on(text: str) -> str:
     return ""
 
 
-def _sentences(text: str, *cuts: int) -> list[tuple[int, int]]:
-    return list(
-        pairwise(sorted({0, len(text), *cuts, *(end.start() for end in _SENTENCE_END.finditer(text))}))
-    )
+def _sentences(text: str, *cuts: int) -> list[Span]:
+    ends = (end.start() for end in _SENTENCE_END.finditer(text))
+    return list(pairwise(sorted({0, len(text), *cuts, *ends})))

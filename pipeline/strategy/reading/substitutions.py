@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import zip_longest
 
 from pipeline.strategy.families.linear_system import Elimination, LinearSystem
 from pipeline.strategy.reading.equations import CONSTANT, Chain, Linear, Side, combined
@@ -19,13 +20,13 @@ _TUPLE = rf"[(\[] ?((?:{_VALUE} ?, ?){{1,40}}{_VALUE}) ?[)\]]"
 def _one_by_one(found: re.Match[str]) -> str:
     values = (found[3] or found[4]).rstrip(".").split(",")
     names = re.findall(r"x\d+", found[2] or "") or [f"x{number + 1}" for number in range(len(values))]
-    return (found[1] or "") + ", ".join(
-        f"{name} = {value.strip()}" for name, value in zip(names, values, strict=False)
-    )
+    return found[1] + ", ".join(map(" = ".join, zip_longest(names, map(str.strip, values), fillvalue="?")))
 
 
 class SystemReader(Reader[LinearSystem]):
-    leading_words = "back backwards first json last second solving substitute substituting third working"
+    leading_words = (
+        "back backwards first json last other second solving substitute substituting third working"
+    )
     plain_words = (
         "equation equations hold holds satisfied satisfies satisfy substitution system then three variables"
     )
@@ -38,7 +39,7 @@ class SystemReader(Reader[LinearSystem]):
         (r'"?\b(x\d{1,3})(?:" ?:|: ?(?=-?[\d/]{1,40}(?:,|\.?$))| ?\|)(?= ?-?\d)', r"\1 ="),
         (r"(?<!of )(?<!on )(?<!for )\b(x\d{1,3}) (?:equals|is|must be) (?=-?\d)", r"\1 = "),
         (r"(?<=\d) equals (?=[-\d(])", " = "),
-        (r"(?<=\d) and (?:then )?(?=x\d)", ", "),
+        (r"(?<=\d),? and (?:then )?(?=x\d)", ", "),
     )
 
     @cached_property
@@ -55,7 +56,7 @@ class SystemReader(Reader[LinearSystem]):
 
     def read_steps(self) -> None:
         state = self.problem.start
-        self._valued: dict[int, int] = {}  # where each variable is last given its value
+        self._valued: dict[int, Span] = {}  # where each variable is last given its value
         self._answer_start = len(self.text)
         for chain in self.true_chains():
             variable = int(chain.sides[0].text[1:]) if re.fullmatch(r"x\d+", chain.sides[0].text) else 0
@@ -69,27 +70,22 @@ class SystemReader(Reader[LinearSystem]):
                 raise self.wrong(chain.text, "is not what the next equation gives")
             if not chain.sides[-1].variables:
                 lone = (side for side in chain.sides if re.fullmatch(r"x\d+", side.text))
-                self._valued |= {int(side.text[1:]): chain.start for side in lone}
+                self._valued |= {int(side.text[1:]): (chain.start, chain.end) for side in lone}
         self.finished = not state.remaining
 
     def check_unfinished(self) -> None:
         """Every other equation was checked too, so a system may be finished in any way."""
 
     def read_answer(self) -> None:
-        variables = range(1, self.problem.size + 1)
-        if self._answer_start < len(self.text):
-            if missing := [
-                number for number in variables if self._valued.get(number, -1) < self._answer_start
-            ]:
-                raise Wrong(f"The answer is {self.expected}, and the text's lacks x{missing[0]}.")
-        elif len(self._valued) < len(variables):
+        since = self._answer_start if self._answer_start < len(self.text) else 0
+        given = {number for number, (start, _) in self._valued.items() if start >= since}
+        if (missing := set(range(1, self.problem.size + 1)) - given) and since:
+            raise Wrong(f"The answer is {self.expected}, and the text's lacks x{min(missing)}.")
+        if missing:
             raise Unreadable("No final answer was found: not every variable is given a value.")
 
     def answers(self) -> list[Span]:
-        """Return the equations that give values, from the last list of all the variables on."""
-        since = min(self._valued.values(), default=0)
-        given = (chain for chain in self.true_chains() if not chain.sides[-1].variables)
-        return [(chain.start, chain.end) for chain in given if chain.start >= since]
+        return list(self._valued.values())
 
     def known(self) -> str:
         return r"\bx\d+\b|\beq(?:uation)?s?\.?(?: ?\(?\d\)?(?:,| and)?)+"

@@ -9,7 +9,7 @@ from pipeline.strategy.reading.reader import Reader, WrittenStep, quoted
 from pipeline.strategy.reading.verdicts import Unreadable
 
 _PAIR = r"\(?(\d+)(?: ?, ?| and (?:the )?| with (?:the )?| ?<-> ?| past | )(\d+)(?!\d| ?, ?\d)\)?"
-_SWAP = r"\b(?:swap|exchang|switch)\w{0,4}"
+_SWAP = r"\b(?:swap|exchang|switch)[a-z]{0,4}"
 _NEGATED = re.compile(
     r"(?:\b(?:no|not|never|without|could|or|either|if)|n't)\b(?: [a-z]+){0,3} ?\Z", re.IGNORECASE
 )
@@ -18,7 +18,7 @@ _FINAL = re.compile(r"\b(?:sorted|final)\b[a-z ]{0,20}[:=]?\s?\Z", re.IGNORECASE
 
 class SortingReader(Reader[Sorting]):
     leading_words = "adjacent inversions more pass smallest sort sorting swapping"
-    plain_words = "swaps"
+    plain_words = "array ascending increasing order sorted swaps"
     wording = rewrites((r"\| ?\(?(\d+) ?(?:,|and) ?(\d+)\)? ?\|(?= ?\[)", r"| swap \1,\2 |"))
 
     def answer_shape(self) -> str:
