@@ -69,7 +69,12 @@ def show_best_latents(models: Mapping[str, Sequence[BestLatent]]) -> None:
         best = [_best(holder) if holder else DASH for holder in down]
         second = [_latent(holder.runner_up, holder.runner_up_value) if holder else DASH for holder in down]
         if len(models) == 1:
-            columns = {"best latent": best, "runner-up": second}
+            columns = {
+                "best latent": best,
+                "runner-up": second,
+                "precision": [_number(holder.precision, 2) for holder in holders.values()],
+                "recall": [_number(holder.recall, 2) for holder in holders.values()],
+            }
         else:
             columns[model] = [f"{first} (then {then})" for first, then in zip(best, second, strict=True)]
     say("\nWhich latent holds what")
@@ -126,13 +131,13 @@ def _heading(results: Results, cell: Cell, row: ScoreRow) -> str:
 
 
 def _best(holder: BestLatent) -> str:
-    at_chance = holder.reason and holder.value is not None
-    return _latent(holder.latent, holder.value) + ", at chance" * bool(at_chance)
+    doubt = f", {holder.reason}" if holder.reason and holder.value is not None else ""
+    return _latent(holder.latent, holder.value) + doubt
 
 
 def _latent(name: str, value: float | None) -> str:
     return DASH if value is None else f"{name} {number(value, 2)}"
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else number(value, 4)
+def _number(value: float | None, digits: int = 4) -> str:
+    return "" if value is None else number(value, digits)

@@ -11,7 +11,7 @@ from pipeline.scoring.report import ScoreRow
 QUANTILES = ("q05", "q25", "q50", "q75", "q95")
 BEST_LATENTS_KEY = (
     "Each latent is chosen on some rows and scored on the others, by a correlation from 0 (chance) to 1: "
-    "Spearman's for an ordered factor, and Matthews' for a class or concept."
+    "Spearman's for a factor, and Matthews' for a class or concept. “Unconfirmed” could be chance."
 )
 
 
@@ -24,7 +24,10 @@ class BestLatent:
     value: float | None
     runner_up: str
     runner_up_value: float | None
-    reason: str  # why there is no value, or why it names no latent
+    reason: str  # why there is no value, or why it may be chance
+    precision: float | None  # of a class or concept
+    recall: float | None
+    rows: str  # held out; of a class, its members among them
     ordered: bool
     profile: dict[str, list[float]]  # the latent's `QUANTILES` at each level of the factor
 
@@ -40,10 +43,13 @@ def best_latents(cell_folder: Path) -> list[BestLatent]:
             BestLatent(
                 ": ".join(filter(None, (row["factor"], row["class"]))),
                 row["latent"],
-                float(row["value"]) if row["value"] else None,
+                _number(row["value"]),
                 row["runner_up"],
-                float(row["runner_up_value"]) if row["runner_up_value"] else None,
+                _number(row["runner_up_value"]),
                 row["reason"],
+                _number(row.get("precision")),
+                _number(row.get("recall")),
+                row["rows"],
                 row["measure"] == "spearman",
                 profiles.get((row["factor"], row["class"]), {}),
             )
@@ -51,6 +57,10 @@ def best_latents(cell_folder: Path) -> list[BestLatent]:
         ]
     except (ValueError, KeyError) as error:
         raise InputError(f"A table in {cell_folder} is damaged. Repeat the command that made it.") from error
+
+
+def _number(text: str | None) -> float | None:
+    return float(text) if text else None
 
 
 def _records(path: Path) -> list[dict[str, str]]:

@@ -98,7 +98,8 @@ def _link(target: Path, report: Path) -> str:
 
 def _clearest(latents: Mapping[str, Sequence[BestLatent]]) -> list[str]:
     """Return a sentence on what the latents of a lone model hold best."""
-    holders = [holder for of_model in latents.values() for holder in of_model if (holder.value or 0) >= CLEAR]
+    holders = [holder for of_model in latents.values() for holder in of_model if not holder.reason]
+    holders = [holder for holder in holders if (holder.value or 0) >= CLEAR]
     holders.sort(key=lambda holder: -(holder.value or 0))
     phrases = [f"{holder.latent} holds {holder.name} ({number(holder.value, 2)})" for holder in holders[:3]]
     return [f"Most clearly, {listed(phrases)}."] if len(latents) == 1 and phrases else []

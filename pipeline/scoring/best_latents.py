@@ -1,7 +1,8 @@
 """Which latent holds each factor, class and concept. It is chosen on training rows, and tested on others.
 
-An ordered factor gets Spearman's correlation with the latent. A class is predicted wherever the latent lies
-in one range, and gets Matthews' correlation of that prediction. Both read ranks, so stray rows do no harm.
+A factor gets Spearman's correlation with the latent; one of classes is first put in the latent's order. A
+class is predicted wherever the latent lies in one range, and gets Matthews' correlation of that prediction.
+Both read ranks, so stray rows do no harm.
 """
 
 from collections import defaultdict
@@ -16,31 +17,22 @@ from pipeline.core import Context, NotApplicable
 from pipeline.core.arrays import Array, blocks
 from pipeline.estimators.correlation import correlations
 from pipeline.estimators.held_out import thinned
+from pipeline.estimators.scaling import COLLAPSED_KL
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ("factor", "class", "measure", "latent", "value", "runner_up", "runner_up_value", "rows", "reason")
-PROFILE_COLUMNS = (
-    "factor",
-    "class",
-    "latent",
-    "level",
-    "position",
-    "rows",
-    "q05",
-    "q25",
-    "q50",
-    "q75",
-    "q95",
-)
+_MATCH = ("factor", "class", "measure", "latent", "value", "runner_up", "runner_up_value", "rows", "reason")
+COLUMNS = (*_MATCH, "precision", "recall")
+_LEVEL = ("factor", "class", "latent", "level", "position", "rows")
+PROFILE_COLUMNS = (*_LEVEL, "q05", "q25", "q50", "q75", "q95")
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 PROFILE_LEVELS = 10
 LEAST_ROWS, MOST_ROWS, MOST_DENSE_VALUES = 2000, 50_000, 2**23  # on each side of the split
 SHORTLIST = 4  # the latents that are tried for a class, by their rank correlation with it
 RANGE_ENDS = 24  # the values that are tried as the ends of a class's range
 STANDARD_ERRORS = 2
-UNCONFIRMED = "no better than chance"
+UNCONFIRMED = "unconfirmed"
 UNTESTABLE = "it does not vary among both the training rows and the held-out rows"
 
 
@@ -59,7 +51,8 @@ class BestLatents:
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.matches, columns=COLUMNS).astype({"value": float, "runner_up_value": float})
+        numbers = dict.fromkeys(["value", "runner_up_value", "precision", "recall"], float)
+        return pd.DataFrame(self.matches, columns=COLUMNS).astype(numbers)
 
     def tables(self) -> dict[str, list[tuple[Any, ...]]]:
         """Return the header and rows of each table, by the stem of its file."""
@@ -82,6 +75,9 @@ class Pick(NamedTuple):
     latent: int
     trained: float
     held_out: float
+    noise: float  # how far from 0 chance may take `held_out`
+    precision: float | None = None  # of a class, on the held-out rows
+    recall: float | None = None
 
 
 class Level(NamedTuple):
@@ -115,9 +111,10 @@ def best_latents(ctx: Context) -> BestLatents | None:
             named = [(names[pick.latent], pick.held_out) for pick in picks]
             best, runner_up = [*named, ("", None), ("", None)][:2]
             key, reason = (factor_name, line.class_name), "" if picks else UNTESTABLE
-            if picks and picks[0].held_out < search.noise:
+            if picks and picks[0].held_out < picks[0].noise:
                 reason = UNCONFIRMED
-            result.matches.append((*key, line.measure, *best, *runner_up, line.rows, reason))
+            detection = (picks[0].precision, picks[0].recall) if picks else (None, None)
+            result.matches.append((*key, line.measure, *best, *runner_up, line.rows, reason, *detection))
             if picks:
                 column = search.column(picks[0].latent)
                 result.profiles.extend((*key, best[0], *_box(column, level)) for level in line.levels)
@@ -132,11 +129,14 @@ class Search:
         most = MOST_ROWS if code.is_sparse else max(MOST_DENSE_VALUES // code.shape[1], LEAST_ROWS)
         train, test = (thinned(ctx, side, min(most, MOST_ROWS)) for side in ctx.split)
         self.code, self._factors = code.take(rows := np.r_[train, test]), factors.take(rows)
+        # The means of a latent at its prior may follow a factor, but the decoder sees only its noise.
+        if code.kl is not None and len(used := np.flatnonzero(code.kl > COLLAPSED_KL)):
+            self.code = self.code.select(used)
         if code.is_sparse and len(alive := np.flatnonzero(np.diff(self.code.values.indptr))):
             self.code = self.code.select(alive)
         self._all_factors = factors
         self._train, self._test = slice(len(train)), slice(len(train), None)
-        self.noise = STANDARD_ERRORS / len(test) ** 0.5  # of a correlation on the held-out rows
+        self._test_groups = None if ctx.data.groups is None else ctx.data.groups[test]
         self.column = lru_cache(64)(self._column)
         self._sorted_training = lru_cache(64)(lambda latent: np.sort(self.column(latent)[self._train]))
         self._targets = [self._targets_of(factor) for factor in range(len(factors.names))]
@@ -163,8 +163,9 @@ class Search:
         if len(targets) == 1:
             yield Line("", "matthews", picks[0], counts[0], classes)
             return
-        by_latent = zip(*(class_picks[: len(common)] for class_picks in picks if class_picks), strict=True)
-        yield Line("", "mean matthews", list(map(_mean_pick, by_latent)), tested, classes)
+        numbers = markers.searchsorted(values)
+        whole = [self._rank_pick(latent, self._in_its_order(latent, numbers)) for latent in common]
+        yield Line("", "spearman of classes", whole * self._is_testable(values), tested, classes)
         for level, class_picks, count in zip(classes, picks, counts, strict=True):
             yield Line(level.name, "matthews", class_picks, count, [level, Level("others", ~level.members)])
 
@@ -204,13 +205,28 @@ class Search:
     def _ordered_picks(self, target: Target) -> list[Pick]:
         if not self._is_testable(truth := self._truth(target)):
             return []
-        strongest = list(self._shortlists[target].items())[:2]
-        columns = np.column_stack([self.column(latent) for latent, _ in strongest])
-        held_out = correlations(columns, truth[:, None], by_rank=True, rows=self._test)[:, 0]
-        return [
-            Pick(latent, abs(trained), float(np.sign(trained) * value))
-            for (latent, trained), value in zip(strongest, held_out, strict=True)
-        ]
+        return [self._rank_pick(latent, truth) for latent in list(self._shortlists[target])[:2]]
+
+    def _rank_pick(self, latent: int, truth: Array) -> Pick:
+        trained, held_out = (
+            correlations(self.column(latent)[:, None], truth[:, None], by_rank=True, rows=side).item()
+            for side in (self._train, self._test)
+        )
+        return Pick(latent, abs(trained), float(np.sign(trained)) * held_out, self._noise(latent, truth))
+
+    def _in_its_order(self, latent: int, classes: Array) -> Array:
+        """Replace each row's class number by that class's mean rank along the latent in the training rows."""
+        ranks, known = _centred_ranks(self.column(latent)[self._train]), classes[self._train]
+        totals, sizes = (np.bincount(known, weights, classes.max() + 1) for weights in (ranks, None))
+        return (totals / sizes.clip(1))[classes]
+
+    def _noise(self, latent: int, truth: Array) -> float:
+        """Rows of one group count for less if they are alike in both the latent and the truth."""
+        repeats = 1.0
+        if (groups := self._test_groups) is not None:
+            both = (_centred_ranks(values[self._test]) for values in (self.column(latent), truth))
+            repeats = min((np.bincount(groups, x) ** 2).sum() / max(x @ x, 1) for x in both)
+        return STANDARD_ERRORS * (max(repeats, 1) / len(truth[self._test])) ** 0.5
 
     def _class_picks(self, target: Target, latents: Sequence[int]) -> list[Pick]:
         if not self._is_testable(members := self._truth(target)):
@@ -222,8 +238,11 @@ class Search:
                 self._sorted_training(latent), np.sort(training[members[self._train]])
             )
             inside = (held_out >= low) & (held_out <= high)
-            value = _matthews((inside & truth).sum(), inside.sum(), truth.sum(), len(truth))
-            picks.append(Pick(latent, trained, float(value)))
+            hits, predicted, count = (int(marks.sum()) for marks in (inside & truth, inside, truth))
+            value, noise = float(_matthews(hits, predicted, count, len(truth))), self._noise(latent, members)
+            picks.append(
+                Pick(latent, trained, value, noise, hits / predicted if predicted else None, hits / count)
+            )
         return picks
 
 
@@ -258,9 +277,9 @@ def _matthews(hits: Any, predicted: Any, members: Any, rows: int) -> Array:
     return (hits * rows - predicted * members) / np.where(spread > 0, spread, np.inf)
 
 
-def _mean_pick(picks: Sequence[Pick]) -> Pick:
-    latents, trained, held_out = zip(*picks, strict=True)
-    return Pick(latents[0], sum(trained) / len(picks), sum(held_out) / len(picks))
+def _centred_ranks(values: Array) -> Array:
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right") - len(values)) / 2
 
 
 def _ordered_levels(values: Array) -> list[Level]:

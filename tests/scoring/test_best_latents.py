@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from scipy.stats import spearmanr
-from sklearn.metrics import matthews_corrcoef
+from sklearn.metrics import matthews_corrcoef, precision_score, recall_score
 
 from pipeline.core import Context, Latents, Representation
 from pipeline.scoring.best_latents import PROFILE_COLUMNS, best_latents
@@ -39,7 +39,7 @@ def test_each_factor_class_and_concept_gets_its_latent_even_in_the_middle_of_one
         **{("type", name): "z0" for name in ("", "B", LONG_NAME, "NK")},
         ("concept", ""): "z5",
     }
-    assert frame.value.tolist() == pytest.approx([0.97, 1, 1, 1, 1, 1], abs=0.02)
+    assert frame.value.tolist() == pytest.approx([0.97, 0.94, 1, 1, 1, 1], abs=0.02)
     assert frame.runner_up_value.abs().max() < 0.2
 
 
@@ -58,7 +58,8 @@ def test_the_values_are_those_of_a_brute_force_on_the_held_out_rows():
     ]
     rules = [rule for rule in rules if rule[~test].std()]
     best = max(rules, key=lambda rule: np.corrcoef(rule[~test], members[~test])[0, 1])
-    assert frame.value[1] == pytest.approx(matthews_corrcoef(members[test], best[test]))
+    expected = [f(members[test], best[test]) for f in (matthews_corrcoef, precision_score, recall_score)]
+    assert frame.loc[1, ["value", "precision", "recall"]].tolist() == pytest.approx(expected)
     assert frame.rows.tolist() == [40, 8]
 
 
@@ -109,7 +110,7 @@ def test_a_class_on_one_side_of_the_split_has_a_reason_and_no_value():
     frame = by_target(found(latents[:, :1], factors))
     lone = frame.loc["type", "lone"]
     assert (np.isnan(lone.value), lone.latent, bool(lone.reason)) == (True, "", True)
-    assert frame.value["type", ""] > 0.95
+    assert frame.value["type", ""] > 0.9
     assert set(frame.runner_up) == {""}
 
 
@@ -136,3 +137,30 @@ def test_a_latent_that_held_out_rows_do_not_confirm_has_a_reason():
     factors["unrelated"] = np.random.default_rng(1).random(ROWS)
     frame = found(latents, factors).frame()
     assert frame.loc[frame["reason"] != "", "factor"].tolist() == ["unrelated"]
+
+
+def test_a_few_whole_numbers_get_spearmans_correlation_however_they_are_numbered():
+    rng, test = np.random.default_rng(0), np.arange(ROWS) >= 600
+    scale = rng.integers(6, size=ROWS)
+    latents = rng.standard_normal((ROWS, 3)) / 2 + np.outer(scale, [0, 1, 0])
+    for numbers in (scale, np.array([3, 0, 5, 1, 4, 2])[scale]):
+        whole = found(latents, numbers, test_rows=test).frame().iloc[0]
+        assert (whole.latent, whole.value) == (
+            "z1",
+            pytest.approx(spearmanr(latents[test, 1], scale[test])[0]),
+        )
+
+
+def test_a_latent_at_its_prior_holds_nothing():
+    size, noise = np.random.default_rng(0).random((2, ROWS))
+    latents = np.c_[size / 1000, size + noise / 5, noise]
+    frame = found(Latents.of(latents, logvar=np.tile([0.0, -5, -5], (ROWS, 1))), size).frame()
+    assert (frame.latent[0], frame.runner_up[0]) == ("z1", "z2")
+
+
+def test_groups_confirm_what_varies_within_them_and_seldom_what_is_their_luck():
+    rng, donor = np.random.default_rng(0), np.arange(ROWS) // 30
+    size, of_donors = rng.random(ROWS), rng.random((30, 40))[donor] + rng.random((ROWS, 40)) / 100
+    latents = np.c_[rng.standard_normal((30, 5))[donor], size + rng.standard_normal(ROWS) / 2]
+    confirmed = found(latents, np.c_[size, of_donors], groups=donor).frame().reason == ""
+    assert confirmed[0] and confirmed[1:].mean() <= 0.1
