@@ -199,7 +199,7 @@ def _layout(
     rows, columns = options.rows, options.columns
     if rows is None and columns is None:
         scores, settings = entries["score"].nunique(), group_ids(entries, free).nunique()
-        ranking = runs.roles["run"] & set(free)  # it reads downwards
+        ranking = options.select or runs.roles["run"] & set(free)  # it reads downwards
         tall = (settings <= FIT_ACROSS < scores and not ranking) or scores > max(MOST_SCORES_ACROSS, settings)
         return ([SCORE], free) if tall else (free, [SCORE])
     score = [] if SCORE in (*(rows or ()), *(columns or ())) else [SCORE]

@@ -19,13 +19,12 @@ def write_analysis(analysis: Analysis) -> Path:
     paragraphs = [
         *legend.legend(analysis),
         *("Warning: " * (note.level == "warning") + note for note in notes),
-        " ".join(legend.settings(analysis)),
-        *legend.meanings(analysis),
     ]
+    background = [" ".join(legend.settings(analysis)), *legend.meanings(analysis)]
     drawings = draw_all(analysis)
     texts = {
-        "table.tex": latex(table, analysis.name, caption, paragraphs),
-        "table.md": markdown(table, caption, paragraphs),
+        "table.tex": latex(table, analysis.name, caption, paragraphs, background),
+        "table.md": markdown(table, caption, [*paragraphs, *background]),
         "table.csv": table_csv(analysis),
         "index.html": page(analysis, notes, drawings),
     }

@@ -30,6 +30,7 @@ _RC: dict[str, Any] = {
     "font.family": _FONT,
     "font.size": 8,
     "axes.titlesize": 8,
+    "axes.titley": 1,  # to place a title itself, Matplotlib measures every label
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "legend.fontsize": 7,
@@ -42,7 +43,7 @@ _RC: dict[str, Any] = {
     "lines.markersize": 3.5,
     "text.parse_math": False,  # names with $ or \ stay text
     "pdf.fonttype": 42,  # many publishers refuse the default, Type 3
-    "savefig.dpi": 200,
+    "figure.dpi": 200,
 }
 
 
@@ -83,11 +84,13 @@ def rendered(figure: Figure, suffixes: Sequence[str]) -> dict[str, bytes]:
     for text in figure.findobj(Text):  # only where needed, since each further font slows every text
         if not all(character.isascii() or _has(_FONT, character) for character in text.get_text()):
             text.set_fontfamily(_fonts())
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)  # with any engine, Matplotlib draws each file twice
     files = {}
     for suffix in suffixes:
         buffer = io.BytesIO()
         figure.savefig(buffer, format=suffix, metadata={"CreationDate": None} if suffix == "pdf" else None)
-        figure.set_layout_engine("none")  # the next format reuses the layout, which is half of the cost
         files[suffix] = buffer.getvalue()
     return files
 

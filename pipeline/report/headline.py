@@ -9,7 +9,7 @@ from pipeline.report.analysis import Analysis
 from pipeline.report.comparison import LEAST_SEEDS
 from pipeline.report.keys import Row, is_numeric
 from pipeline.report.runs import groups
-from pipeline.report.statistics import ROUNDING
+from pipeline.report.statistics import LEVEL, ROUNDING
 from pipeline.report.wording import listed, number, plain_label
 from pipeline.strategy.metrics.labels import MEANINGS
 
@@ -33,7 +33,7 @@ class Contest(NamedTuple):
 
 
 def headline(analysis: Analysis) -> list[str]:
-    """Return a few sentences: on the first score that ranks the models, and then in brief on the others."""
+    """Return a few sentences: on all scores, on the first that ranks the models, and in brief on the rest."""
     scored = analysis.entries[analysis.entries["seeds"] > 0]
     sentences = []
     for entries in groups(scored, ["protocol"]):
@@ -52,20 +52,40 @@ def _leaders(analysis: Analysis, entries: pd.DataFrame) -> list[str]:
     for entry in entries[entries["best"] >= 0].to_dict("records"):
         contests.setdefault(entry["best"], []).append(entry)
     for rivals in contests.values():
-        by_score.setdefault(rivals[0]["title"] + rivals[0]["qualifier"], []).append(_contest(rivals))
+        by_score.setdefault(_score(rivals[0]), []).append(_contest(rivals))
     if not by_score:
         return []
     (score, first), *others = by_score.items()
     alike: dict[str, list[str]] = {}
     for other, outcomes in others:
         alike.setdefault(_in_brief(analysis, outcomes), []).append(other)
+    one_setting = len(contests) == len(by_score) > 1
     return [
+        *(_overall(analysis, list(contests.values()), first[0]) if one_setting else ()),
         _one_contest(analysis, score, first[0])
         if len(first) == 1
         else _many_contests(analysis, score, first),
         *(f"On {listed(scores)}, {verdict}." for verdict, scores in list(alike.items())[:MOST_OTHERS]),
         *["The table has the other scores."] * (len(alike) > MOST_OTHERS),
     ]
+
+
+def _overall(analysis: Analysis, contests: Sequence[Sequence[Row]], first: Contest) -> Iterator[str]:
+    """Given each score's rivals, yield what the scores say together if the first alone would mislead."""
+    named = [(_name(analysis, entry), entry) for rivals in contests for entry in rivals]
+    losses: dict[str, str] = {}
+    for name, entry in named:
+        if not entry["bold"] and entry["p_holm"] < LEVEL / len(contests):  # or luck would decide some score
+            losses.setdefault(name, f"{name} is clearly worse on {_score(entry)}")
+    unbeaten = {name for name, _ in named} - set(losses)
+    bold = [name for name, entry in named if entry["bold"]]
+    if not unbeaten:
+        yield "The scores disagree: each model is clearly behind on at least one."
+    elif (
+        len(unbeaten) == 1 and bold.count(best := unbeaten.pop()) == len(contests) and first.verdict != "real"
+    ):
+        others = listed(losses.values(), 2)
+        yield f"{best} does best overall: it leads or is within noise on every score, while {others}."
 
 
 def _contest(rivals: Sequence[Row]) -> Contest:
@@ -152,11 +172,12 @@ def _why_untested(contest: Contest) -> str:
 
 
 def _values(analysis: Analysis, entries: pd.DataFrame) -> Iterator[str]:
-    """Where nothing competes, yield the first scores' values or ranges."""
+    """Where nothing competes, yield the first scores' values or ranges. Descriptive ones come last."""
     digits = analysis.options.digits
-    for rows in groups(entries[entries["mean"].notna()], ["heading"])[:MOST_VALUES]:
+    numbers = entries[entries["mean"].notna()].sort_values("sign", key=lambda sign: sign == 0, kind="stable")
+    for rows in groups(numbers, ["heading"])[:MOST_VALUES]:
         ranked = rows.sort_values("mean", kind="stable")
-        low, high, score = ranked.iloc[0], ranked.iloc[-1], rows["title"].iloc[0] + rows["qualifier"].iloc[0]
+        low, high, score = ranked.iloc[0], ranked.iloc[-1], _score(rows.iloc[0])
         if len(rows) == 1:
             levels = [
                 f"{name} is {number(low[name], digits)}"
@@ -188,6 +209,10 @@ def _levels(analysis: Analysis, entries: pd.DataFrame) -> Iterator[str]:
             )
             yield f"{reached}. {meaning}"
             return
+
+
+def _score(entry: Row) -> str:
+    return entry["title"] + entry["qualifier"]
 
 
 def _name(analysis: Analysis, entry: Row, keys: Sequence[str] | None = None) -> str:

@@ -16,7 +16,10 @@ HEADING_LETTERS, FIELD_LETTERS, STUB_LETTERS, NOTE_LETTERS = 14, 28, 44, 90  # o
 PARTS_IN_FLIGHT = 10  # LaTeX can hold back only so many floats
 
 
-def latex(table: TextTable, name: str, caption: str, paragraphs: Sequence[str]) -> str:
+def latex(
+    table: TextTable, name: str, caption: str, paragraphs: Sequence[str], comments: Sequence[str]
+) -> str:
+    """Return the source. `paragraphs` are printed under the table, and `comments` are for its author."""
     table = _wrapped(table)
     tabulars = [part for columns in table.cut(PAGE_LETTERS, _width) for part in _pages(columns)]
     floats = [tabulars[run] for run in even_runs([_height(part.lines) + 5 for part in tabulars], PAGE_LINES)]
@@ -40,7 +43,8 @@ def latex(table: TextTable, name: str, caption: str, paragraphs: Sequence[str]) 
         ]
         if number % PARTS_IN_FLIGHT == 0 or (last and number > 1 and not notes_fit):
             source.append(r"\clearpage")
-    return "\n".join(source + [r"\begingroup", *notes, r"\endgroup"] * (not notes_fit)) + "\n"
+    source += [r"\begingroup", *notes, r"\endgroup"] * (not notes_fit)
+    return "\n".join([*source, *(f"% {escape(text)}" for text in comments)]) + "\n"
 
 
 def _wrapped(table: TextTable) -> TextTable:

@@ -153,3 +153,12 @@ def calibrated_study(**options):
 )
 def test_every_kind_of_table_compiles_and_fits(options):
     compiled(calibrated_study(**options))
+
+
+def test_latex_prints_how_to_read_the_table_and_keeps_the_settings_as_comments():
+    lines = report([run({"mig": 0.5}, world__label="two\nlines")]).text("table.tex").splitlines()
+    printed, comments = (
+        " ".join(x for x in lines if x.startswith("%") == hidden) for hidden in (False, True)
+    )
+    assert "higher is better" in printed
+    assert all(text in comments and text not in printed for text in ("bins=24", "two lines", "The gap"))

@@ -50,6 +50,26 @@ def test_the_headline_says_who_leads_by_how_much_and_whether_it_is_real(runs, cl
     assert [claim for claim in claims if claim not in sentence] == []
 
 
+@pytest.mark.parametrize(
+    ("scores", "start"),
+    [
+        ({"a": (HIGH, HIGH), "b": (NEAR_HIGH, LOW)}, "b does best overall"),
+        ({"a": (HIGH, HIGH), "b": (NEAR_HIGH, LOW), "c": (LOW, LOW)}, "b does best overall"),
+        ({"a": (HIGH, HIGH), "b": (LOW, LOW)}, "The scores disagree"),
+        ({"a": (HIGH, LOW), "b": (LOW, HIGH)}, "a leads on MIG"),
+        ({"a": (HIGH, LOW), "b": (NEAR_HIGH, LOW), "c": (LOW, LOW)}, "No clear leader on MIG"),
+        ({"a": (HIGH, LOW), "b": (NEAR_HIGH, [0.24, 0.28, 0.28])}, "No clear leader on MIG"),  # p = 0.03
+    ],
+)
+def test_the_headline_weighs_all_scores_where_the_first_would_mislead(scores, start):
+    runs = [
+        run({"mig": mig[seed], "error": error[seed]}, name, seed)
+        for name, (mig, error) in scores.items()
+        for seed in range(3)
+    ]
+    assert headline(analyse([store(runs)], ReportOptions()))[0].startswith(start)
+
+
 def test_the_page_ranks_levels_in_plain_words_and_the_files_keep_the_stored_ones():
     made = report(rivals(["none"], ["task"], "level"))
     page = made.text("index.html")

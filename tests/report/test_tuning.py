@@ -43,6 +43,13 @@ def test_a_score_that_needs_no_factors_chooses_directly(udr, beta):
     )
 
 
+def test_each_method_has_one_row_however_many_scores():
+    more = dict.fromkeys(["dmig", "dci_d", "error", "used"], 0.5)
+    values = {(name, beta, 0, None): {"udr": beta / 10, **more} for name in "ab" for beta in (1, 2)}
+    grid = report(study(values), select="run.beta", by="udr").grid
+    assert [line[:2] for line in grid[1:]] == [["a", "beta=2"], ["b", "beta=2"]]
+
+
 def test_the_step_can_be_chosen_and_lower_can_be_better():
     errors = {100: 0.5, 200: 0.2, 300: 0.4}
     values = {
