@@ -1,7 +1,7 @@
 _target_: pipeline.encoders.contrastive.Contrastive
 latents: null  # by default as many as an observation has values, up to 32
 norm: null  # 1 for L1 distances, 2 for squared L2; by default the one that suits the world's pairs
-observations: null  # images, whose values share one scale, or features; by default told by their shape
+observations: null  # images, whose pixels share a scale, or features; by default told by their shape
 network: dense  # conv (64 x 64 images), or your own as {_target_: my_module.Encoder}
 hidden: null  # the layers of a dense network; [64, 64, 64] by default
 

@@ -2,7 +2,7 @@ _target_: pipeline.encoders.vae.Vae
 latents: 6
 
 # Null takes what suits the observations.
-observations: null  # images, whose values share one scale, or features, which each have their own
+observations: null  # images, whose pixels share a scale, or features, which each have their own
 image_size: null  # shrinks images to this longer side; 16 for the default networks, and unshrunk for others
 network: dense  # the encoder: dense, conv (64 x 64 images), or your own as {_target_: my_module.Encoder}
 decoder: null  # broadcast for images, dense for features, conv with network=conv; or your own

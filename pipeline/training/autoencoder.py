@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -29,6 +30,8 @@ VaeInputs = Rows | FreshRows | ViewPairs
 
 STANDARD_PIXELS = 64 * 64  # the size for which papers state their weights
 SMALL_SIDE = 16
+LEAST_KEPT_VARIANCE = 1 / 3  # of images that are shrunk unasked; dSprites keeps over three quarters
+ROWS_FOR_DETAIL = 128
 IMAGE_HIDDEN, FEATURE_HIDDEN = (128, 64), (64, 64)
 GAUSSIAN_NOISE = 0.1
 ROWS_FOR_SCALE = 2048
@@ -132,6 +135,8 @@ class Vae(TorchEncoder[VaeInputs, Model]):
         layout = self._layout(_observation_shape(inputs))
         rows, row_count, draw_batch = self._batches(inputs, rng)
         rescale = self._rescale(layout, rows)
+        if layout.is_image and layout.seen != layout.full_size and self.image_size is None:
+            _check_shrinking(rescale, rows)
         parts = self._parts(rescale, rescale(rows.mean(0, np.float64)[None]).mean().item())
         critic = dict(parts.items()).get("critic")
 
@@ -233,6 +238,20 @@ class Vae(TorchEncoder[VaeInputs, Model]):
 
     def _is_bernoulli(self, layout: Layout) -> bool:
         return self.likelihood == "bernoulli" if self.likelihood else layout.is_image and not self.noise
+
+
+def _check_shrinking(rescale: "Rescale", rows: Array) -> None:
+    """Raise InputError if these images differ mostly in details that the shrunk ones lack."""
+    layout, some = rescale.layout, rows[:: 1 + len(rows) // ROWS_FOR_DETAIL]
+    unshrunk = copy(rescale)
+    unshrunk.layout = replace(layout, seen=layout.full_size)
+    kept, whole = (scaled(some).var(0).mean().item() for scaled in (rescale, unshrunk))
+    if kept < LEAST_KEPT_VARIANCE * whole:
+        raise InputError(
+            f"The default networks see images at {SMALL_SIDE} pixels, which keeps only {kept / whole:.0%} of "
+            f"the variance between these. Set encoder.image_size={max(layout.full_size[1:])} to keep their "
+            f"detail, which trains more slowly, or encoder.image_size={SMALL_SIDE} if it is noise."
+        )
 
 
 def _observation_shape(inputs: VaeInputs) -> tuple[int, ...]:

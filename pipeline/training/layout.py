@@ -1,5 +1,6 @@
 """What a network is given of an observation: an image or features, at which size, and on which scale."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,7 +47,7 @@ class Layout:
     @property
     def channels_last(self) -> bool:
         """Whether images are stored with a channel axis after their height and width."""
-        return _has_channels_last(self.stored)
+        return self.is_image and _has_channels_last(self.stored)
 
     @property
     def full_size(self) -> tuple[int, ...]:
@@ -62,13 +63,27 @@ class Layout:
                 f"encoder.image_size={CONV_SIDE}."
             )
 
+    def by_channel(self, rows: Array) -> Array:
+        """Return the rows as (rows, channels, pixels). A feature is a channel with one pixel."""
+        if not self.is_image:
+            return rows.reshape(len(rows), -1, 1)
+        rows = np.moveaxis(rows, -1, 1) if self.channels_last else rows
+        return rows.reshape(len(rows), self.seen[0], -1)
+
+    def by_value(self, of_channels: Array) -> Array:
+        """Return each channel's number repeated for its pixels, in the order of a flattened observation."""
+        if self.channels_last:
+            return np.tile(of_channels, math.prod(self.stored) // len(of_channels))
+        return of_channels.repeat(math.prod(self.stored) // len(of_channels))
+
     def usual_range(self, rows: Array) -> tuple[Array, Array]:
-        """Return the least and the greatest value of each feature, or of all pixels, without stray rows.
+        """Return the least and the greatest value of each feature or channel, without stray rows.
 
         A value is stray if it lies further outside the central 95% of the rows than that range is wide.
         """
-        lows = highs = rows.reshape(len(rows), -1)
-        if self.is_image:
+        values = self.by_channel(rows)
+        lows, highs = (values.min(2), values.max(2)) if self.is_image else (values[..., 0], values[..., 0])
+        if self.is_image and rows.dtype == np.uint8:  # the colours of a picture have one unit
             lows, highs = lows.min(1, keepdims=True), highs.max(1, keepdims=True)
         some = slice(None, None, 1 + len(rows) // ROWS_FOR_QUANTILES)
         bottom = np.quantile(lows[some].astype(np.float64), STRAY_SHARE, axis=0, method="lower")
@@ -89,7 +104,7 @@ def _plain_kind(shape: tuple[int, ...]) -> Observations:
         return "images"
     raise InputError(
         f"An observation has shape {shape}, which could be an image or a series of several channels. Set "
-        "encoder.observations=images to give all its values one scale, or encoder.observations=features to "
+        "encoder.observations=images to give all its pixels one scale, or encoder.observations=features to "
         "give each its own."
     )
 

@@ -162,11 +162,12 @@ class UsersNetwork(nn.Module):
             raise InputError(f"{self.name} must give a torch.nn.Module, not a {type(self.module).__name__}.")
 
     def forward(self, batch: Tensor) -> Tensor:
-        output, expected = self.module(batch.contiguous()), (len(batch), *self.gives)
+        precision = next(self.module.parameters(), batch).dtype  # such as bfloat16
+        output, expected = self.module(batch.to(precision).contiguous()), (len(batch), *self.gives)
         given = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
         if given != expected:
             raise InputError(f"{self.name} must return one tensor of shape {expected}, and returned {given}.")
-        return output
+        return output.float()
 
 
 class Rescale(nn.Module):
@@ -179,34 +180,37 @@ class Rescale(nn.Module):
     def __init__(self, layout: Layout, device: str) -> None:
         super().__init__()
         self.layout, self.device = layout, device
-        self.origin, self.unit, self.least, self.most = np.array([[0], [1], [-np.inf], [np.inf]])
+        self.scale = np.array([[0], [1], [-np.inf], [np.inf]])  # origin, unit, least and most of each value
 
     def to_unit_range(self, low: Array, high: Array) -> "Rescale":
-        """Map this usual range to [0, 1], and return self. A constant is only shifted."""
+        """Map each channel's usual range to [0, 1], and return self. A constant is only shifted."""
         width = np.where(high > low, high - low, 1)
-        self.origin, self.unit, self.least, self.most = low, width, low - width, high + width
+        self.scale = np.array([self.layout.by_value(row) for row in (low, width, low - width, high + width)])
         return self
 
     def standardising(self, rows: Array) -> "Rescale":
-        """Give these rows a mean of 0 and a standard deviation of 1, and return self."""
+        """Give each channel of these rows a mean of 0 and a standard deviation of 1, and return self."""
         self.to_unit_range(*self.layout.usual_range(rows))
-        values = rows.reshape(-1, len(self.origin)).clip(self.least, self.most)
-        spread = values.std(0)
-        self.origin, self.unit = values.mean(0), np.where(spread > 0, spread, 1)
+        clipped = rows.reshape(len(rows), -1).clip(*self.scale[2:])
+        values = self.layout.by_channel(clipped.reshape(rows.shape))
+        mean, spread = values.mean((0, 2)), values.std((0, 2))
+        self.scale[:2] = self.layout.by_value(mean), self.layout.by_value(np.where(spread > 0, spread, 1))
         return self
 
     def forward(self, rows: Array) -> Tensor:
+        # In the rows' own precision, lest a large offset round the differences away. Some GPUs lack float64.
+        origin, unit, least, most = self.scale.astype(np.result_type(rows, np.float32))
+        values = (rows.reshape(len(rows), -1).clip(least, most) - origin) / unit
+        if np.isnan(values).any():
+            raise InputError("An observation has a missing value.")
+        scaled = torch.from_numpy(values.astype(np.float32, copy=False).reshape(rows.shape)).to(self.device)
         if not self.layout.is_image:
-            # In float64, lest a large offset round the differences away; in NumPy, as some GPUs lack it.
-            scaled = (rows.reshape(len(rows), -1).clip(self.least, self.most) - self.origin) / self.unit
-            return torch.from_numpy(scaled.astype(np.float32).reshape(rows.shape)).to(self.device)
-        images = torch.from_numpy(rows.astype(np.float32, order="C")).to(self.device)
-        if self.layout.channels_last:
-            images = images.permute(0, 3, 1, 2)
+            return scaled
+        images = scaled.permute(0, 3, 1, 2) if self.layout.channels_last else scaled
         images = images.reshape(len(rows), *self.layout.full_size)
         if self.layout.seen != self.layout.full_size:
-            images = functional.interpolate(images, self.layout.seen[1:], mode="area")
-        return images.clamp_(self.least[0], self.most[0]).sub_(self.origin[0]).div_(self.unit[0])
+            return functional.interpolate(images, self.layout.seen[1:], mode="area")
+        return images
 
     def undo(self, scaled: Tensor) -> Tensor:
         """Return what a decoder gave, in the shape and the units of the stored observations."""
@@ -214,14 +218,15 @@ class Rescale(nn.Module):
         if self.layout.is_image:
             scaled = functional.interpolate(scaled, self.layout.full_size[1:], mode="nearest-exact")
             scaled = scaled.permute(0, 2, 3, 1) if self.layout.channels_last else scaled
-        values = scaled.flatten(1) * torch.tensor(self.unit) + torch.tensor(self.origin)
+        origin, unit, *_ = torch.tensor(self.scale)
+        values = scaled.reshape(len(scaled), -1) * unit + origin
         return values.reshape(len(values), *self.layout.stored)
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor(np.array([self.origin, self.unit, self.least, self.most]))
+        return torch.tensor(self.scale)
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.origin, self.unit, self.least, self.most = state.numpy()
+        self.scale = state.numpy()
 
 
 def _channels_last(network: nn.Sequential) -> nn.Module:

@@ -56,7 +56,7 @@ class StoredGrid(ImageGrid):
         with self._explained():
             files = self.files_at(path)
             if not files:
-                raise ValueError("it is a folder without those files")
+                raise ValueError("those files are not there")
         return files
 
     def observation_shape(self) -> tuple[int, ...]:

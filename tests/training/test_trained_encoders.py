@@ -84,7 +84,7 @@ def test_a_checkpoint_is_the_same_whatever_else_is_kept_and_whatever_torchs_stat
     assert np.float32(1e-38) / np.float32(16) > 0  # denormals are back
 
 
-@pytest.mark.parametrize("options", [{}, {"network": "conv"}])
+@pytest.mark.parametrize("options", [{"image_size": 16}, {"network": "conv"}])
 def test_the_layout_of_images_does_not_matter(options):
     images = rng().integers(256, size=(8, 64, 64, 3), dtype=np.uint8)
     encoder = Vae(steps=2, batch_size=2, **options)
@@ -103,6 +103,17 @@ def test_the_units_of_features_do_not_matter():
     first, second = (encoded(Vae(steps=30), x) for x in (features, shifted))
     np.testing.assert_allclose(first.code.dense, second.code.dense, atol=1e-3)
     assert second.artifacts["traversals"].values.shape == (6, 4)
+    assert encoded(Vae(steps=1), features[:, 0]).artifacts["traversals"].values.shape == (6, 1)
+
+
+@pytest.mark.parametrize("axis", [1, 3])
+def test_the_units_of_an_images_channels_do_not_matter(axis):
+    images = rng().random((100, 8, 8, 2))
+    pair = (np.moveaxis(x, 3, axis) for x in (images, images * [1000, 1] + [0, 1e9]))
+    first, second = (encoded(Vae(steps=10), x) for x in pair)
+    np.testing.assert_allclose(first.code.dense, second.code.dense, atol=1e-3)
+    decoded = np.moveaxis(second.decode(second.code.dense), axis, 3).astype(float)
+    assert decoded.mean((0, 1, 2)) == pytest.approx([500, 1e9], rel=0.1)
 
 
 def test_windows_of_channels_in_unlike_units_are_features():
@@ -205,6 +216,8 @@ def test_a_missing_observation_is_named():
     features[17, 1] = np.nan
     with pytest.raises(InputError, match="row 17"):
         Vae(steps=1).fit(features, rng())
+    with pytest.raises(InputError, match="missing value"):
+        Contrastive(steps=9).fit(ViewPairs.of_rows(np.nan_to_num(features), features), rng())
 
 
 def test_contrastive_learning_identifies_the_sources_that_ica_cannot():
@@ -317,7 +330,16 @@ def test_contrastive_learning_takes_its_pairs_from_a_file(cli):
     assert {row["score"]: float(row["value"]) for row in cli.rows("x")}["mcc_weak"] > 0.95
 
 
-@pytest.mark.parametrize(("options", "codes"), [({}, ["shrunk_images"]), ({"decoder": "dense"}, [])])
-def test_a_model_says_if_it_saw_smaller_images_than_a_rival_might(options, codes):
-    images = rng().random((8, 32, 32))
-    assert [note.code for note in encoded(Vae(steps=2, batch_size=2, **options), images).notes] == codes
+def test_images_are_shrunk_unasked_only_for_the_default_networks_and_if_little_is_lost(monkeypatch):
+    def linear(shape, outputs):
+        return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(32 * 32, outputs)).bfloat16()
+
+    def notes(images, **options):
+        return [note.code for note in encoded(Vae(steps=2, batch_size=2, **options), images).notes]
+
+    monkeypatch.setattr(torch, "linear", linear, raising=False)
+    stripes = np.broadcast_to(rng().random((20, 1, 1)) * (-1) ** np.arange(32), (20, 32, 32))
+    with pytest.raises(InputError, match=r"keeps only 0% .* encoder\.image_size=32"):
+        notes(stripes)
+    assert notes(stripes, image_size=32) == notes(stripes, network={"_target_": "torch.linear"}) == []
+    assert notes(stripes, image_size=16) == notes(np.abs(stripes)) == ["shrunk_images"]
