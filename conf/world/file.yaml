@@ -14,7 +14,7 @@ view_key: null  # a second view of each observation, for encoders that learn fro
 latent_columns: null
 factor_columns: null
 latent_indices: null  # for a top-k code: the array or columns that say which latents the values belong to; [] if dense
-latent_count: null  # how many latents a top-k code has; null is its largest index plus 1
+latent_count: null  # how many latents a top-k code has; null is the size of the file's dictionary, if it has one
 id_column: null  # names the rows, and is never scored; a list if it takes several
 join: null  # false pairs the rows of two files by their order; true joins them even on unnamed row numbers
 transpose: null  # latents, factors, both or neither: which are stored as (columns, rows)

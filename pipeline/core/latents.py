@@ -35,6 +35,7 @@ class Latents:
         kl: each latent's mean KL from its posterior to N(0, 1).
         given_names: the names before collapsed latents were dropped; empty if none were.
         logvar_problem: why the log-variances that were given cannot be used. `logvar` is then None.
+        width_known: False for a top-k code that may have more latents than its indices show.
     """
 
     values: Any
@@ -43,6 +44,7 @@ class Latents:
     kl: Array | None = None
     given_names: Sequence[str] = ()
     logvar_problem: str = ""
+    width_known: bool = True
 
     @classmethod
     def of(cls, data: Any, logvar: Any = None, names: Sequence[str] | None = None) -> "Latents":
@@ -69,10 +71,11 @@ class Latents:
     def from_top_k(cls, indices: Any, values: Any, width: int | None = None) -> "Latents":
         """From two (rows, k) arrays: the numbers of each row's active latents, and their values.
 
-        `width` is the number of latents. By default it is the largest index plus 1, which leaves out any
-        dead latents after that one. The values of an index that is repeated in a row are added up.
+        `width` is the number of latents. Without it they end at the largest index, and the dead share is
+        undefined. The values of an index that is repeated in a row are added up.
         """
-        return cls.of(sparse_arrays.from_top_k(indices, values, width))
+        code = cls.of(sparse_arrays.from_top_k(indices, values, width))
+        return replace(code, width_known=width is not None)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -135,6 +138,7 @@ class Latents:
             None if self.logvar is None else read_only(self.logvar[:, columns]),
             None if self.kl is None else self.kl[columns],
             logvar_problem=self.logvar_problem,
+            width_known=self.width_known,
         )
 
     def _with_logvar(self, data: Any) -> "Latents":

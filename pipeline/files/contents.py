@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pipeline.core import InputError, Note
+from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.core.sparse_arrays import from_top_k
 from pipeline.files.disk_array import DiskArray
@@ -26,6 +26,7 @@ class Contents:
     latents: Table | None = None
     sparse: Any = None  # sparse latents, as a CSR array
     sparse_names: list[str] | None = None  # set if an option picked some of them
+    width_known: bool = True  # see `Latents`
     logvar: Table | None = None  # a column for each latent
     logvar_problem: str = ""  # why the file's log-variances cannot be used
     observations: DiskArray | None = None
@@ -33,7 +34,6 @@ class Contents:
     dictionaries: Mapping[str, DiskArray] = field(default_factory=dict)  # by their field in `Data`
     unused: tuple[str, ...] = ()
     candidates: tuple[str, ...] = ()  # unused arrays that could be latents or observations
-    notes: tuple[Note, ...] = ()
 
     def with_blank_rows(self) -> "Contents":
         """Return it with the blank lines between its rows, each as a row whose values are all missing."""
@@ -70,9 +70,7 @@ def top_k_contents(
         raise InputError(f"{labels.source}: {error}") from error
     check_width(labels.source, matrix.shape[1], MOST_SPARSE_COLUMNS)
     remark = f"Each row of {labels.source} holds its top {indices.shape[1]} latents."
-    least = f"The indices show {matrix.shape[1]:,} latents. If there are more, set world.latent_count."
-    notes = () if count else (Note("least_width", least, scores=["dead_share"]),)
-    return replace(sparse_contents(labels.remark(remark), matrix, options), notes=notes)
+    return replace(sparse_contents(labels.remark(remark), matrix, options), width_known=bool(count))
 
 
 def top_k_or_dense(source: object, indices: str) -> InputError:

@@ -101,7 +101,7 @@ def _dataset(main: Contents, second: Contents, pairing: Pairing, options: ReadOp
     tables = {role: labels.on_rows(sides, kept) for role, sides in columns.items()}
     data = labels.labelled_data(tables, second.categorical, options)
 
-    notes, dropped = list(main.notes), main.labels.rows - len(kept)
+    notes, dropped = list[Note](), main.labels.rows - len(kept)
     streamed: list[Any] = [main.observations, main.views]
     if dropped:
         message = f"Dropped {counted(dropped, 'incomplete row')} of {main.labels.rows:,} in {options.path}."
@@ -146,7 +146,7 @@ def _code(main: Contents, latents: Any, kept: Array) -> Latents:
     """Return the latents. Log-variances that cannot be used are an error only where a score reads them."""
     code = Latents.of(latents, names=main.latents.names if main.latents else main.sparse_names)
     if main.logvar is None:
-        return replace(code, logvar_problem=main.logvar_problem)
+        return replace(code, logvar_problem=main.logvar_problem, width_known=main.width_known)
     try:
         return Latents.of(code, main.logvar.frame.iloc[kept])
     except InputError as error:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from pipeline import Latents, evaluate
 from pipeline.worlds.file import File
 from tests.files.samples import BOTH, FACTORS, ROWS, F, Z, read, refusal
 
@@ -70,8 +71,16 @@ def test_columns_named_like_a_top_k_code_do_not_displace_plain_latents():
     np.testing.assert_array_equal(read("both.csv").latents.values, Z)
 
 
-def test_a_top_k_code_is_as_wide_as_its_dictionary_and_otherwise_says_that_its_width_is_a_bound():
+def test_the_dead_share_of_a_top_k_code_needs_its_width():
+    def sparsity(**options):
+        return evaluate(read("z.npz", **options).latents, metrics="sparsity")
+
+    dead = pytest.approx(1 - len(np.unique(INDICES)) / (WIDTH + 7))
     np.savez("z.npz", values=Z, indices=INDICES, dictionary=np.ones((WIDTH + 7, 2)))
-    assert (read("z.npz").latents.shape[1], read("z.npz").notes) == (WIDTH + 7, ())
+    assert sparsity().scores["dead_share"] == dead
     np.savez("z.npz", values=Z, indices=INDICES)
-    assert [note.code for note in read("z.npz").notes] == ["least_width"]
+    assert sparsity(latent_count=WIDTH + 7).scores["dead_share"] == dead
+    in_python = evaluate(Latents.from_top_k(INDICES, Z), metrics="sparsity")
+    for report in (sparsity(), sparsity(drop_collapsed=True), in_python):
+        assert list(report.scores) == ["l0"]
+        assert "world.latent_count" in report.skipped["dead_share"]

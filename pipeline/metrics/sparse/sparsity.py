@@ -3,6 +3,8 @@
 from pipeline.core import Context, Need, Note, Result, Score, metric
 from pipeline.metrics.sparse.firing import one_latent_per_concept
 
+NO_WIDTH = "top-k indices do not show how many latents there are; set world.latent_count (in Python, width)"
+
 
 @metric(
     scores={
@@ -32,4 +34,6 @@ def sparsity(ctx: Context, *, signed: bool = True) -> Result:
     counts = (ctx.code.values != 0 if signed else ctx.code.values > 0).sum(axis=0)
     dropped = Note("dropped_latents", "The dead share leaves out the latents that were dropped.")
     scores = {"l0": counts.sum() / ctx.code.shape[0], "dead_share": (counts == 0).mean()}
+    if not ctx.code.width_known:
+        return Result({"l0": scores["l0"]}, skipped={"dead_share": NO_WIDTH})
     return Result(scores, notes=[dropped] if ctx.code.given_names else [])
