@@ -1,6 +1,7 @@
 """Threads that never change a score: whole tasks run in parallel, and native maths stays serial."""
 
 import importlib
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +35,8 @@ def thread_map(function: Callable[[Item], Value], items: Iterable[Item], threads
 @contextmanager
 def serial_maths() -> Iterator[None]:
     """Pins BLAS and OpenMP to one thread, because their sums round differently when split."""
-    importlib.import_module("scipy.linalg")  # SciPy has its own BLAS, which must be loaded to be pinned
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":  # as it is in a worker
+        importlib.import_module("scipy.linalg")  # SciPy has its own BLAS, which must be loaded to be pinned
     with _controller(len(sys.modules)).limit(limits=1):
         yield
 

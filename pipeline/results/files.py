@@ -12,6 +12,7 @@ from typing import Any
 
 GUARD = "'"
 GUARDED_STARTS = ("=", "+", "-", "@", "\t", "\r", GUARD)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def temporary_beside(path: Path) -> Path:
@@ -50,7 +51,7 @@ def as_text(value: object) -> str:
     """A value as tables and parameters show it: numbers in full, and nothing for None."""
     if value is None or isinstance(value, str):
         return value or ""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def range_text(ordered: Sequence[object]) -> str:

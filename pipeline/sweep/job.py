@@ -25,6 +25,7 @@ from pipeline.sweep.cell import run_cell
 from pipeline.sweep.interpolations import scrubbed
 
 LONGEST_REASON = 1000  # the traceback file has the rest
+DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 
 # Opens a display in the terminal, and gives the hooks of `score` that write to it.
 Display = Callable[[], AbstractContextManager[dict[str, Callable[..., None]]]]
@@ -41,6 +42,7 @@ class Job:
     inputs: dict[str, str] = field(default_factory=dict)  # path to SHA-256, as planned
     environment: dict[str, str] = field(default_factory=dict)  # the values of `cell.variables`; never stored
     figures: bool = False
+    best_latents: bool = False
     replaces: float | None = None  # when the stored result that this job supersedes was started
     code: str = field(default_factory=identity.scoring_digest)  # as the planning process has it
 
@@ -76,7 +78,7 @@ def run_job(job: Job, threads: int = 1, display: Display | None = None) -> CellR
                 result = _computed(job, folder, threads, display)
             except (Exception, SystemExit) as error:
                 result = job.failure(_explained(job, folder, error))
-            config = yaml.safe_dump(job.cell.config, sort_keys=False, allow_unicode=True)
+            config = yaml.dump(job.cell.config, Dumper=DUMPER, sort_keys=False, allow_unicode=True)
             (folder / "config.yaml").write_text(config, encoding="utf-8")
             files = cells.file_sizes(folder)
             result = replace(result, started=started, seconds=time.time() - started, files=files)
@@ -98,7 +100,7 @@ def _computed(job: Job, folder: Path, threads: int, display: Display | None) -> 
             partial(DiskCache, job.cache, job.cell, check_inputs=check_inputs),
             threads=threads,
             parts=True,
-            best_latents=True,
+            best_latents=job.best_latents,
             on_failure=partial(_explained, job, folder),
             **hooks,
         )
@@ -121,6 +123,7 @@ def _computed(job: Job, folder: Path, threads: int, display: Display | None) -> 
         per_factor=report.per_factor,
         notes=[Note(note.code, clean(note.message), note.level, note.scores) for note in report.notes],
         figures=job.figures,
+        best_latents=job.best_latents,
         parts=report.parts,
         rows_key=report.rows_key,
         focus=representation.focus,

@@ -1,5 +1,6 @@
 """Runs jobs on this machine's joblib workers, and outlives any of them."""
 
+import gc
 import os
 import signal
 import tempfile
@@ -124,3 +125,4 @@ def _start_worker(parent: int, scratch: str, gpus: Sequence[str]) -> None:
     is_alive(parent)  # imports psutil now, so that it is not taken for the user's
     threading.Thread(target=exit_with_parent, daemon=True).start()
     watch_imports()
+    gc.freeze()  # the libraries' objects last, so the collector need not search them
