@@ -60,7 +60,7 @@ def _bounds(column: Array) -> tuple[float, float]:
     """Return the least and the greatest value that are not stray, or infinity at an end without strays."""
     if len(column) < LEAST_ROWS:
         return -np.inf, np.inf
-    ordered, extremes = np.sort(column), _extremes(np.count_nonzero(column))
+    ordered, extremes = np.sort(column), _extremes(int(np.count_nonzero(column)))
     low, high = _fences(ordered[extremes], ordered[-1 - extremes], extremes)
     return (
         float(ordered[ordered.searchsorted(low)]) if ordered[0] < low else -np.inf,
