@@ -102,6 +102,7 @@ def _refuse_checkpoints(paths: Sequence[str]) -> None:
     first: dict[str, str] = {}
     for path in paths:
         if (other := first.setdefault(pattern := _STEP_IN_PATH.sub(r"\1{step}", path), path)) != path:
+            pattern = pattern.replace("{step}", "*", pattern.count("{step}") - 1)  # as in epoch=3-step=100
             raise InputError(
                 f"--model takes the files of different seeds, but {other} and {path} look like checkpoints "
                 f"of one training. Use --pattern '{pattern}' in its place, with {{seed}} for any seed."

@@ -20,9 +20,10 @@ FieldValue = str | int | float
 
 USUAL_FIELDS = {"replicate": "seed", "step": "step"}
 LOOK_ALIKES = {  # by the last word of a field's name
-    "replicate": {"seed", "rep", "repeat", "replicate", "trial"},
-    "step": {"step", "steps", "epoch", "epochs", "iter", "iteration", "ckpt", "checkpoint"},
+    "replicate": re.compile(r"(.*_)?(seed|random_state|rep|repeat|replicate|trial)"),
+    "step": re.compile(r"(.*_)?(steps?|epochs?|iter|iteration|ckpt|checkpoint)"),
 }
+ABBREVIATED = re.compile(r"([0-9]+\.?[0-9]*)([kKM])")  # a step such as 50k
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 LARGEST_EXACT_WHOLE = 2**53
 MOST_SPARE_FIELDS = 3  # more columns than this that tell no runs apart are likely to be logged values
@@ -99,7 +100,9 @@ def study_table(
         _check_distinct(files, [*settings, *roles.values()])
     else:
         _ask_about_roles(varying, roles)
-        describing = [*describing, *(_plain_descriptions(files, varying, roles) if exported else ())]
+        # An epoch beside the step describes a checkpoint, as a table's extra columns describe a run.
+        if exported or any(_looks_like(role, name) for role in roles for name in varying):
+            describing = [*describing, *_plain_descriptions(files, varying, roles)]
     _check_spellings(files, [name for name in varying if name not in describing])
     return RunTable(files, roles, describing)
 
@@ -127,11 +130,19 @@ def typed_value(value: FieldValue) -> int | float:
 
 
 def _with_numbered_steps(files: Sequence[RunFile], step: str) -> list[RunFile]:
-    """Leave out the files whose step is a word, such as ckpt-best, which repeat a numbered one."""
-    numbered = [file for file in files if reads_as_number(file.fields.get(step, 0))]
-    if worded := [file.path for file in files if not reads_as_number(file.fields.get(step, 0))]:
-        if not numbered:
-            raise InputError(f"The field '{step}' must be a number, and in {worded[0]} it is not.")
+    """Read a step such as 50k, and leave out the files whose step is a word, such as ckpt-best."""
+    numbered, worded = [], []
+    for file in files:
+        if short := ABBREVIATED.fullmatch(str(file.fields.get(step))):
+            number = f"{short[1]}e{6 if short[2] == 'M' else 3}"
+            numbered.append(RunFile(file.path, {**file.fields, step: number}))
+        elif reads_as_number(file.fields.get(step, 0)):
+            numbered.append(file)
+        else:
+            worded.append(file.path)
+    if worded and not numbered:
+        raise InputError(f"The field '{step}' must be a number, and in {worded[0]} it is not.")
+    if worded:
         say(f"Left out {counted(len(worded), 'file')} whose {step} is not a number, such as {worded[0]}.")
     return numbered
 
@@ -177,15 +188,14 @@ def _check_spellings(files: Sequence[RunFile], settings: Sequence[str]) -> None:
                 )
 
 
+def _looks_like(role: str, name: str) -> bool:
+    return bool(LOOK_ALIKES[role].fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
 def _ask_about_roles(varying: Sequence[str], roles: Mapping[str, str]) -> None:
     """Left as settings, the checkpoints of one run would compete as models, and seeds would not be pooled."""
-    likely = {
-        role: name
-        for role, words in LOOK_ALIKES.items()
-        for name in reversed(varying)
-        if role not in roles and name.lower().rpartition("_")[2] in words
-    }
-    if likely:
+    open_roles = [role for role in LOOK_ALIKES if role not in roles]
+    if likely := {role: name for role in open_roles for name in reversed(varying) if _looks_like(role, name)}:
         doubt = " and ".join(f"'{name}' looks like the {role}" for role, name in likely.items())
         as_roles = " ".join(f"--{role}-field {name}" for role, name in likely.items())
         raise Question(f"{doubt}.", {as_roles: "If so", _settings_flag(varying): "If these are all settings"})

@@ -31,6 +31,7 @@ from pipeline.files.values import GROUP_NAME
 
 # dSprites keeps its names in a pickle. Some copies leave out the colour, which is constant.
 DSPRITES_NAMES = ("color", "shape", "scale", "orientation", "pos_x", "pos_y")
+ROWS_LOOKED_AT = 100
 CARS3D_VIEWS = (3, 24, 4)  # the last axes of each car's images: channels, azimuths and elevations
 
 
@@ -104,13 +105,21 @@ def _is_class_codes(array: DiskArray) -> bool:
 
 
 def _indices(file: ArrayFile, values: DiskArray) -> list[str]:
-    """Return the keys that by their name, place and shape could say which latents `values` belong to."""
-    return [
+    """Return the arrays that could say which latents `values` belong to, by name or else by content."""
+    keys = [
         key
         for key, array in file.free.items()
-        if _is_named(key, TOP_INDICES) and len(array.shape) > 1
-        if (group_of(key), array.shape) == (group_of(values.key), values.shape)
+        if len(array.shape) > 1 and (group_of(key), array.shape) == (group_of(values.key), values.shape)
     ]
+    named = [key for key in keys if _is_named(key, TOP_INDICES)]
+    return named or [key for key in keys if values.dtype.kind == "f" and _may_be_indices(file.free[key])]
+
+
+def _may_be_indices(array: DiskArray) -> bool:
+    """Whether its first rows hold several whole numbers each, none of them twice."""
+    if array.dtype.kind not in "iu" or array.sparse or array.problem or is_usual(array.key, "factor"):
+        return False
+    return array.shape[1] > 1 and bool(np.diff(np.sort(array[:ROWS_LOOKED_AT])).all())
 
 
 def _is_named(key: str, names: re.Pattern[str]) -> bool:
@@ -123,7 +132,8 @@ def _latents(file: ArrayFile, latents: DiskArray, dictionary: DiskArray | None) 
         check_width(latents, latents.shape[0 if transpose else -1], MOST_SPARSE_COLUMNS)
         return sparse_contents(file.labels(latents, transpose), as_matrix(latents, transpose), options)
     keys = _indices(file, latents) if options.latent_indices is None else listed(options.latent_indices)
-    if keys and options.latent_indices is None and not _is_named(latents.key, TOP_VALUES):
+    is_usual_pair = keys and _is_named(latents.key, TOP_VALUES) and _is_named(str(keys[0]), TOP_INDICES)
+    if keys and options.latent_indices is None and not is_usual_pair:
         raise top_k_or_dense(file.path, keys[0])
     if indices := file.named(str(keys[0]) if keys else None, "latent_indices"):
         places, values = (np.asarray(as_matrix(array, transpose)) for array in (indices, latents))

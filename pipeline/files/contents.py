@@ -14,8 +14,8 @@ from pipeline.files.options import ReadOptions
 from pipeline.files.table import Table, select, setting
 
 # The usual names of the two halves of a top-k code, without their punctuation.
-TOP_INDICES = re.compile(r"(topk?)?(indices|idx)")
-TOP_VALUES = re.compile(r"(topk?)?(values|vals|acts|activations)")
+TOP_INDICES = re.compile(r"(topk?)?(latent|feature)?(indices|indexes|inds|idxs?|ids)")
+TOP_VALUES = re.compile(r"(topk?)?(latent|feature)?(values|vals|acts|activations)")
 
 
 @dataclass(frozen=True, eq=False)

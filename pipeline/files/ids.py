@@ -15,10 +15,11 @@ from pipeline.files.options import ReadOptions, listed
 from pipeline.files.table import NO_HEADER, UNNAMED_INDEX, Table, listing, present, quoted, without
 
 # Writers give these names to any index, so two files that both have one need not mean the same by it.
-INDEX_NAME = re.compile(r"(?i)index|idx|row[._ ]?names?|level_0")
+INDEX_NAME = re.compile(r"(?i)index|indices|idx|row[._ ]?names?|level_0")
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|name|row|sample|cell|barcode|file|filename|path|uuid)s?)|.*[a-z]I[dD]"
 )
+ROW_NUMBERS = "Unnamed: 0"
 LEAST_DISTINCT_SHARE = 0.9  # not all, so that a repeated row cannot turn an id into a factor
 LEAST_ROWS_TO_TELL = 10  # fewer values are often distinct by chance
 LEAST_ROWS_PER_CLASS = 5
@@ -115,6 +116,7 @@ def pair_rows(left: Table, right: Table, join: bool | None, cure: str = BY_ORDER
 
     Raises InputError, ending in `cure`, if the ids cannot be joined or leave it open which rows go together.
     """
+    left, right = _numbered_like(left, right), _numbered_like(right, left)
     ours, theirs = ([], []) if join is False else _joining_ids(left, right, cure)
     if ours and not _only_count_rows(left, ours, right, theirs, join):
         return _joined(left.only(ours), right.only(theirs), cure)
@@ -128,6 +130,17 @@ def pair_rows(left: Table, right: Table, join: bool | None, cure: str = BY_ORDER
         hint = " Check for a title row or a missing header." if abs(left.rows - right.rows) == 1 else ""
         raise InputError(f"{left.source} has {left.rows} rows but {right.source} has {right.rows}.{hint}")
     return Pairing(np.arange(left.rows))
+
+
+def _numbered_like(table: Table, other: Table) -> Table:
+    """Number the rows of a table without ids if the other's ids are shuffled row numbers."""
+    if table.ids or table.rows != other.rows or len(ids := _telling_ids(other)) != 1:
+        return table
+    if not is_numeric_dtype(numbers := other.frame[ids[0]]) or _counts_rows(numbers):
+        return table
+    if not _counts_rows(in_order := numbers.sort_values()):
+        return table
+    return replace(table, frame=table.frame.assign(**{ROW_NUMBERS: in_order.to_numpy()}), ids=(ROW_NUMBERS,))
 
 
 def _joining_ids(left: Table, right: Table, cure: str) -> tuple[list[str], list[str]]:
@@ -163,7 +176,7 @@ def _only_count_rows(
     plain, name, other = (left, ours[0], right) if left_plain else (right, theirs[0], left)
     if _is_unnamed(name) and join is None and as_many:
         raise InputError(
-            f"{plain.source} has only unnamed row numbers, and {other.source} numbers its rows otherwise, so "
+            f"{plain.source} has no named ids, and {other.source} numbers its rows in another order, so "
             "it is unclear which rows go together. If the files match row for row, set world.join=false. "
             "To join them on these numbers, set world.join=true."
         )

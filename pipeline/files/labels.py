@@ -72,7 +72,7 @@ def labelled_data(tables: Mapping[str, Table], categorical: Collection[str], opt
     kinds = _declared_kinds([name for table in scored.values() for name in table.names], options)
     kinds = dict.fromkeys(categorical, Kind.CATEGORICAL) | kinds
     if factors and options.factor_columns is None:
-        values.check_no_groups(factors, scored["factors"].names, kinds)
+        values.check_are_factors(factors, scored["factors"].names, kinds)
     fields: dict[str, Any] = {role: values.as_factors(table, kinds) for role, table in scored.items()}
     if table := tables.get("groups"):
         fields["groups"] = _checked(as_groups, table.frame, table, "groups")

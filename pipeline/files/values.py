@@ -27,6 +27,7 @@ GROUP_NAME = re.compile(
     r"([\W_]?(id|idx|index|name))?"
 )
 LABEL_NAME = re.compile(r"(?i)f\d+|y|labels?|class(es)?")
+LOGGED_NAME = re.compile(r"(?i)split|fold|(is_?)?(train|test)|epoch|checkpoint|(.*[\W_])?(loss|kld?|elbo)")
 MANY_CLASSES = 20
 VERY_MANY_CLASSES = 100
 FEW_ROWS_PER_CLASS = 30
@@ -122,11 +123,19 @@ def as_factors(table: Table, kinds: Mapping[str, str]) -> Factors:
             table.frame[name] = _with_one_encoding(table.frame[name])
             if kinds.get(name) != Kind.CATEGORICAL:
                 _check_classes(table, name, f"set {setting('categorical', name)}")
+                table.frame[name] = _with_fractions_read(table.frame[name])
     try:
         return Factors.of(table.frame, kinds={name: kinds[name] for name in table.names if name in kinds})
     except InputError as error:
         hint = "See world.factor_columns, world.id_column and world.categorical."
         raise InputError(f"{table.source}: {error} {hint}") from error
+
+
+def _with_fractions_read(labels: pd.Series) -> pd.Series:
+    """Read text such as "0.25" as numbers. NumPy makes it of every column in an array that has any text."""
+    numbers = pd.to_numeric(labels, errors="coerce")
+    is_measured = numbers.notna().all() and any("." in str(label) for label in labels.unique())
+    return numbers if is_measured and numbers.nunique() == labels.nunique() else labels
 
 
 def _with_one_encoding(labels: pd.Series) -> pd.Series:
@@ -170,11 +179,17 @@ def _check_classes(table: Table, name: str, declare: str) -> None:
         )
 
 
-def check_no_groups(table: Table, names: list[str], declared: Mapping[str, str]) -> None:
-    """Ask about a column of many repeated labels that may say which document or donor a row comes from."""
+def check_are_factors(table: Table, names: list[str], declared: Mapping[str, str]) -> None:
+    """Ask about a column that a trainer logs, or that may say which document or donor a row comes from."""
     classes = table.frame.nunique()
     for column, name in zip(table.names, names, strict=True):
         values, count, others = table.frame[column], classes[column], classes.drop(column)
+        if name not in declared and count > 1 and LOGGED_NAME.fullmatch(name):
+            raise InputError(
+                f"In {table.source}, the column '{column}' may be no factor. Name the factors in "
+                "world.factor_columns. To hold out test rows, name their column in world.test_rows. Save "
+                "each checkpoint in a file of its own."
+            )
         if name in declared or not MANY_CLASSES < count <= table.rows / 2 or not holds_labels(values):
             continue
         in_runs = (values != values.shift()).sum() == count and not LABEL_NAME.fullmatch(name)

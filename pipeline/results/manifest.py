@@ -63,7 +63,7 @@ def without_variables(command: str) -> str:
         key = word.partition("=")[0]
         if named := re.fullmatch(r"\+*hydra\.job\.env_set\.(\w+)", key):
             return f"{key}=${{oc.env:{named[1]}}}"
-        sets_variables = re.match(r"[+~]*hydra\b", key) and re.search(r"\b(env_set|setup)\b", word)
+        sets_variables = re.match(r"[+~]*(hydra|grids)\b", key) and re.search(r"\b(env_set|setup)\b", word)
         return f"{key}=..." if sets_variables else word
 
     return shlex.join(map(masked, shlex.split(command)))

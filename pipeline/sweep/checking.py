@@ -62,9 +62,12 @@ class CellChecker:
         settings = section(CellSettings, job.values)
         run, chosen_roles = settings.pop("run"), settings.pop("roles")
         with environment(job.env_set):
-            pair = self._once(self._pair, names, job.values.get("world"), job.values.get("encoder"))
-            metrics, left_open, code = self._metrics_of(job)
             read = interpolations.variables_read(job.raw)
+            try:
+                pair = self._once(self._pair, names, job.values.get("world"), job.values.get("encoder"))
+                metrics, left_open, code = self._metrics_of(job)
+            except InputError as error:
+                raise InputError(interpolations.scrubbed(str(error), read | job.env_set)) from None
         parts = {**pair.sections, "metric": metrics, **({"run": run} if run else {})}
         parts = interpolations.hidden(parts, job.raw, read)
         secrets = {name: read[name] for name in read if interpolations.placeholder(name) in repr(parts)}

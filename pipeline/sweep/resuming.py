@@ -5,19 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.core.console import say
 from pipeline.core.errors import InputError
-from pipeline.core.wording import counted
 from pipeline.report.folder import remove_reports_built_from
 from pipeline.results import cells
 from pipeline.results.cells import Cell, CellResult
-from pipeline.results.files import as_text, digest
+from pipeline.results.files import as_text
 from pipeline.results.fits import FITS_FOLDER
 from pipeline.results.folder import SUMMARY_FIGURE, Results, write_results
 from pipeline.results.manifest import read_manifest, write_manifest
 from pipeline.sweep import identity
 from pipeline.sweep.cache import CacheUse, asked_checkpoints, trainings_first
-from pipeline.sweep.checking import PlannedCell
 from pipeline.sweep.job import Job
 from pipeline.sweep.plan import Planner
 from pipeline.sweep.settings import Plan
@@ -56,64 +53,6 @@ def stored_and_missing(
 
 def _is_current(folder: Path, result: CellResult) -> bool:
     return not result.failed and cells.is_whole(folder, result) and not identity.changed(result.dependencies)
-
-
-def keep_vanished(planner: Planner, folder: Path) -> list[CellResult]:
-    """Add to the planner's cells those of a study's files that were scored and have since been deleted.
-
-    Returns their results, but none whose other inputs have changed.
-    Raises InputError for a listed file that is neither there nor scored.
-    """
-    if not (study := planner.command.study):
-        return []
-    like = {_recipe(planned.cell): planned for planned in planner.cells.values()}
-    known = {
-        name: planned for name, planned in planner.cells.items() if Path(planned.cell.role("run")).exists()
-    }
-    taken, kept = {_place(planned.cell) for planned in known.values()}, []
-    outdated: dict[str, set[str]] = {}
-    others = (path for path in folder.glob(f"{cells.CELLS_FOLDER}/[!.]*") if path.name not in known)
-    for result in sorted(filter(None, map(cells.read_result, others)), key=lambda result: -result.started):
-        cell, path = result.cell, result.cell.role("run")
-        is_gone = _recipe(cell) in like and study.covers(path) and not Path(path).exists()
-        if is_gone and not result.failed and _place(cell) not in taken:
-            taken.add(_place(cell))
-            used = result.inputs | result.dependencies.get("files", {})
-            if altered := [file for file in identity.changed({"files": used}) if Path(file).exists()]:
-                outdated.setdefault(altered[0], set()).add(path)
-            else:
-                kept.append(result)
-    for file, paths in outdated.items():
-        say(f"Leaving out {counted(len(paths), 'deleted file')}, scored before {file} changed.")
-    for path in sorted(study.absent.keys() - {result.cell.role("run") for result in kept}):
-        raise InputError(study.absent[path])
-    replaced = {_place(result.cell) for result in kept}  # files that went while the command was planned
-    present = [planned for planned in planner.cells.values() if _place(planned.cell) not in replaced]
-    for result in kept:
-        twin = like[_recipe(result.cell)]
-        cell = replace(result.cell, roles=twin.cell.roles, pooled=twin.cell.pooled)
-        present.append(PlannedCell(cell, result.inputs, {}, twin.left_open))
-    if kept:
-        present.sort(key=lambda planned: _field_order(planned.cell))
-    planner.cells = {planned.cell.id: planned for planned in present}
-    return kept
-
-
-def _recipe(cell: Cell) -> str:
-    """Return a hash of how a cell scores its file, whichever file that is."""
-    of_file = (cell.roles.get("run"), cell.roles.get("peers"))
-    settings = {
-        key: value for key, value in cell.settings().items() if key not in of_file and key[:4] != "run."
-    }
-    return digest([settings, cell.variables])
-
-
-def _place(cell: Cell) -> str:
-    return digest([_recipe(cell), cell.config.get("run")])
-
-
-def _field_order(cell: Cell) -> list[tuple[bool, object]]:
-    return [(isinstance(value, str), value) for value in cell.config.get("run", {}).values()]
 
 
 def start_folder(results: Results, *, changing: bool) -> None:

@@ -30,6 +30,7 @@ from pipeline.sweep.overrides import GROUPS, escaped, is_sweep, key_of, parsed, 
 from pipeline.sweep.plan import Overrides, Planner
 from pipeline.sweep.settings import CELL_KEYS, COMMAND_KEYS, Plan
 from pipeline.sweep.shard import shard_task
+from pipeline.sweep.vanished import keep_vanished
 from pipeline.sweep.workers import Workers
 from pipeline.tracking import Tracker
 
@@ -148,12 +149,11 @@ class Session(ExitStack):
         inputs = {path for planned in planner.cells.values() for path in planned.inputs}
         self.folder = naming.chosen_folder(plan, planner.command.line)
         naming.require_ours(self.folder, inputs)
-        kept = resuming.keep_vanished(planner, self.folder)
+        kept = keep_vanished(planner, self.folder)
         if not plan.settings.dry_run:
             self._lock()
-            if (
-                free := naming.chosen_folder(plan, planner.command.line)
-            ) != self.folder:  # another command came first
+            free = naming.chosen_folder(plan, planner.command.line)
+            if free != self.folder:  # another command came first
                 naming.require_ours(free, inputs)
                 self.folder = free
                 self._lock()

@@ -96,7 +96,12 @@ def test_clearing_a_linked_cache_removes_only_fits(cli):
 
 
 @pytest.mark.parametrize(
-    "setting", [f"+hydra.job.env_set.TOKEN={SECRET}", f"+hydra.job.env_set={{TOKEN:{SECRET}}}"]
+    "setting",
+    [
+        f"+hydra.job.env_set.TOKEN={SECRET}",
+        f"+hydra.job.env_set={{TOKEN:{SECRET}}}",
+        f"grids=[['+hydra.job.env_set.TOKEN={SECRET}']]",
+    ],
 )
 def test_no_value_of_a_variable_is_stored_or_shown(cli, keyed, setting):
     outcome = cli(*keyed, setting, "-m", "encoder.fails=false,true")
@@ -187,6 +192,24 @@ def test_scored_steps_stay_when_their_files_go(cli, way):
     assert len(after) == 6
 
 
+def test_a_file_that_moved_or_changed_its_fields_is_shown_once(cli):
+    def score(folder, method):
+        lines = (f"{folder}s{seed}-10.npz,{method},{seed}\n" for seed in (0, 1))
+        Path("runs.csv").write_text("path,method,seed\n" + "".join(lines))
+        assert cli("score", "--runs", "runs.csv", "metric=mig", "name=a").code == 0
+        return [(row["run.method"], row["run.seed"]) for row in cli.rows("a")]
+
+    save_checkpoints(10)
+    score("", "typo")
+    Path("moved").mkdir()
+    for path in Path().glob("*.npz"):
+        path.rename("moved" / path)
+    for method in ("vea", "vae"):
+        assert score("moved/", method) == [(method, "0"), (method, "1")]
+    Path("moved/s0-10.npz").unlink()
+    assert score("moved/", "VAE") == [("VAE", "0"), ("VAE", "1")]
+
+
 def test_a_deleted_step_is_not_mixed_with_scores_on_other_factors(cli):
     line = ["score", "--pattern", "s{seed}-{step}.npz", "--factors", "f.npy", "metric=mig", "name=a"]
     for step in (10, 20):
@@ -200,7 +223,8 @@ def test_a_deleted_step_is_not_mixed_with_scores_on_other_factors(cli):
 
 
 @pytest.mark.parametrize(
-    ("key", "code"), [("+run.tag", 0), ("name", 2), ("report.caption", 2), ("tracking.experiment", 2)]
+    ("key", "code"),
+    [("+run.tag", 0), ("name", 2), ("report.caption", 2), ("tracking.experiment", 2), ("encoder.noise", 2)],
 )
 def test_a_label_from_a_variable_is_hidden_or_refused(cli, monkeypatch, key, code):
     monkeypatch.setenv("TOKEN", SECRET)

@@ -292,3 +292,30 @@ def test_measurements_that_are_mostly_text_are_not_scored_as_classes():
     signed = [f"({row / 7})" if row % 3 else row / 7 for row in range(ROWS)]
     BOTH.assign(balance=signed).to_csv("both.csv", index=False)
     assert "'balance' is text that hardly repeats" in refusal("both.csv")
+
+
+def test_shuffled_row_numbers_beside_a_file_without_ids_are_a_question():
+    np.savez("z.npz", latents=Z[ORDER], indices=ORDER)
+    np.save("f.npy", F)
+    assert "world.join=true" in refusal("z.npz", "f.npy")
+    assert_clean(read("z.npz", "f.npy", join=True), ORDER)
+    np.save("z.npy", Z[ORDER])
+    FACTORS.iloc[ORDER].to_csv("f.csv")
+    assert "world.join=false" in refusal("z.npy", "f.csv")
+    assert_clean(read("z.npy", "f.csv", join=False), ORDER)
+
+
+@pytest.mark.parametrize("name", ["split", "is_test", "epoch", "recon_loss"])
+def test_a_logged_column_is_a_factor_only_if_it_is_named(name):
+    BOTH.assign(**{name: ORDER % 2}).to_csv("a.csv")
+    assert f"'{name}' may be no factor" in refusal("a.csv")
+    assert_clean(read("a.csv", factor_columns=list(FACTORS)))
+    assert read("a.csv", factor_columns=[name]).factors.names == (name,)
+
+
+def test_numbers_in_an_array_of_text_keep_their_order():
+    sizes = (ORDER % 12) * 1.5
+    np.savez("a.npz", latents=Z, factors=np.column_stack([FACTORS["shape"].to_numpy(str), sizes]))
+    factors = read("a.npz").factors
+    assert factors.kinds == ("categorical", "discrete")
+    np.testing.assert_array_equal(factors.values[:, 1], sizes)

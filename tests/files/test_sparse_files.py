@@ -54,7 +54,10 @@ def test_an_index_out_of_range_is_refused():
     assert "out of range" in refusal("z.npz", latent_count=10)
 
 
-@pytest.mark.parametrize(("values", "indices"), [("values", "indices"), ("top_acts", "top_indices")])
+@pytest.mark.parametrize(
+    ("values", "indices"),
+    [("values", "indices"), ("top_acts", "top_indices"), ("latent_acts", "feature_ids")],
+)
 def test_top_k_under_usual_names(values, indices):
     np.savez("m.npz", factors=F, **{values: Z, indices: INDICES})
     table = FACTORS.assign(**{values: Z.tolist(), indices: INDICES.tolist()})
@@ -84,3 +87,11 @@ def test_the_dead_share_of_a_top_k_code_needs_its_width():
     for report in (sparsity(), sparsity(drop_collapsed=True), in_python):
         assert list(report.scores) == ["l0"]
         assert "world.latent_count" in report.skipped["dead_share"]
+
+
+def test_top_values_under_other_names_are_never_scored_as_dense():
+    np.savez("z.npz", latents=Z, chosen=INDICES)
+    assert "world.latent_indices=chosen" in refusal("z.npz")
+    assert_codes(read("z.npz", latent_indices="chosen", latent_count=WIDTH))
+    np.savez("z.npz", latents=Z, attributes=INDICES % 3)
+    np.testing.assert_array_equal(read("z.npz").latents.values, Z)

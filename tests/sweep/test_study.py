@@ -1,7 +1,7 @@
 import csv
 import shlex
 import shutil
-from collections import Counter
+from collections import ChainMap, Counter
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pytest
 
 import pipeline
 from pipeline.cli.pattern import matching_files
+from pipeline.cli.run_table import Question, RunFile, study_table
 from pipeline.core import InputError
 from pipeline.results.manifest import read_manifest
 from tests.report.stored import Made
@@ -229,6 +230,7 @@ POOLED = {("vae",): 3, ("tc",): 3}
         ("seed,id", ["0,a", "1,b"], "--settings none", {(): 2}),
         ("lr,a,b,c,d", ["1,5,5,5,5", "2,6,6,6,6"], "--settings lr", {(1,): 1, (2,): 1}),
         ("seed,Epoch", ["0,1", "0,2"], "--step-field Epoch", {(): 2}),
+        ("random_state,globalStep", ["0,1", "1,2"], "random_state --step-field globalStep", {(): 2}),
     ],
 )
 @pytest.mark.slow
@@ -272,6 +274,23 @@ def test_checkpoints_given_as_seeds_are_refused(cli):
     save()
     outcome = cli("score", "--model", "vae", *map(path_of, RUNS[:2]), *QUICK)
     assert (outcome.code, "--pattern 'runs/tc/beta0.5_s0/ckpt-{step}.npz'" in outcome.err) == (2, True)
+    outcome = cli("score", "--model", "vae", "epoch=3-step=100.npz", "epoch=4-step=200.npz")
+    assert "--pattern 'epoch=*-step={step}.npz'" in outcome.err
+
+
+@pytest.mark.parametrize("seeds", [[{}], [{"seed": "0"}], [{"seed": "0"}, {"seed": "1"}]])
+def test_an_epoch_beside_the_step_is_not_taken_for_a_setting(seeds):
+    fields = product([{"lr": "1"}, {"lr": "2"}], seeds, [{"epoch": n, "step": f"{n}00"} for n in "12"])
+    files = [RunFile(str(parts), dict(ChainMap(*parts))) for parts in fields]
+    with pytest.raises(Question) as caught:
+        study_table(files, {}, None, [], exported=False)
+    assert list(caught.value.answers) == ["--settings lr"]
+
+
+def test_abbreviated_steps_are_numbers():
+    files = [RunFile(step, {"step": step}) for step in ("900", "2.5k", "10K", "1M", "best")]
+    table = study_table(files, {}, None, [], exported=False)
+    assert [file.fields["step"] for file in table.files] == [900, 2500, 10_000, 1_000_000]
 
 
 @pytest.mark.usefixtures("cli")
