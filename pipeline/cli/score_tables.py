@@ -76,7 +76,8 @@ def show_best_latents(models: Mapping[str, Sequence[BestLatent]]) -> None:
                 "recall": [_number(holder.recall, 2) for holder in holders.values()],
             }
         else:
-            columns[model] = [f"{first} (then {then})" for first, then in zip(best, second, strict=True)]
+            pairs = zip(best, second, strict=True)
+            columns[model] = [first if then == DASH else f"{first} (then {then})" for first, then in pairs]
     say("\nWhich latent holds what")
     show_table(
         _table("factor or class", names, columns), MOST_LATENT_LINES, "best_latents.csv and the report"

@@ -23,7 +23,9 @@ def show_summary(results: Results) -> bool:
     cells = results.manifest.cells
     rows_by_cell = [results.rows.get(cell.id, []) for cell in cells]
     statuses = {row.status for rows in rows_by_cell for row in rows}
-    shown = list(dict.fromkeys(row.score for rows in rows_by_cell for row in headline_rows(results, rows)))
+    headline = {row.score for rows in rows_by_cell for row in headline_rows(results, rows)}
+    # In the metrics' order, whatever the first cell skipped, since the first score ranks the files.
+    shown = list(dict.fromkeys(row.score for rows in rows_by_cell for row in rows if row.score in headline))
     notes: Iterable[Note] = ()
     place: Place | None = None
     if len(cells) == 1:

@@ -150,6 +150,8 @@ def _many_contests(analysis: Analysis, score: str, contests: Sequence[Contest]) 
 def _in_brief(analysis: Analysis, contests: Sequence[Contest]) -> str:
     leaders = {_name(analysis, contest.leader) for contest in contests}
     verdicts = {contest.verdict for contest in contests}
+    if len(contests) == 1 and contests[0].tied and contests[0].leader["interdependent"]:
+        return f"they agree at {number(contests[0].leader['mean'], analysis.options.digits)}"
     if verdicts == {"noise"}:
         return "there is no clear leader" + (_behind(analysis, contests[0]) if len(contests) == 1 else "")
     if len(leaders) > 1 or len(verdicts) > 1:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeGuard
 import pandas as pd
 
 from pipeline.core.wording import short_paths
-from pipeline.report.runs import CONTENTS, NAME, Runs, applies, group_ids, is_metric_option
+from pipeline.report.runs import CONTENTS, FACTORS, NAME, Runs, applies, group_ids, is_metric_option
 from pipeline.report.wording import ARROWS
 from pipeline.results.files import as_text
 
@@ -71,7 +71,10 @@ def distinguishing(runs: Runs, frame: pd.DataFrame, given: Sequence[str] = ()) -
             stays = any(map(is_number, rows[key])) and _divides(rows, key, [owner] * (owner in keys))
         if stays or key == "protocol" or _divides(rows, key, [*given, *kept]):
             kept.append(key)
-    models, steps = model_keys(runs, kept), runs.roles["step"]
+    models, steps = model_keys(runs, [*given, *kept]), runs.roles["step"]
+    data = [key for key in (*given, *kept) if key not in models]
+    if FACTORS in varying and _divides(frame, FACTORS, data):  # models compete only on the same factors
+        kept.append(FACTORS)
     return sorted(kept, key=lambda key: (key in steps, key in models, not key.startswith("world")))
 
 

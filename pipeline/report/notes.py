@@ -10,7 +10,7 @@ from pipeline.report.analysis import Analysis
 from pipeline.report.entries import step_range, steps_of
 from pipeline.report.keys import RUN_FIELD
 from pipeline.report.one_cell import concerning
-from pipeline.report.runs import group_ids, groups
+from pipeline.report.runs import FACTORS, group_ids, groups
 from pipeline.report.wording import listed
 
 MOST_VARIANTS = 6  # of one kind of note; past this, only two are shown
@@ -127,7 +127,7 @@ def _pooling(analysis: Analysis) -> Iterator[Concern]:
         yield Note("repeated_seeds", message), repeats.index
     if len(linked := entries[entries["interdependent"] & ((entries["seeds"] > 1) | entries["untested"])]):
         scores = listed(linked["title"])
-        message = f"Each run's {scores} is computed from the other runs, so it has no interval or test."
+        message = f"On {scores}, each run is scored against the others, so there is no interval or test."
         yield Note("interdependent", message), linked.index
 
 
@@ -135,6 +135,8 @@ def _unlike_data(analysis: Analysis) -> Iterator[Concern]:
     cells, entries = analysis.cells, analysis.entries[analysis.entries["mean"].notna()]
     if entries["protocol"].nunique() > 1:
         yield Note("protocols", "Scores are compared only within one protocol."), entries.index
+    if FACTORS in analysis.within:
+        yield Note("unlike_factors", "Files are compared only if they have the same factors."), entries.index
     moved = entries.loc[["padding" not in declared.invariant_to for declared in entries["declared"]]]
     if len(moved) and len(widths := fact_range(cells, "latents")) > 1:
         scores = listed(moved["title"])

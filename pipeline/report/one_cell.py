@@ -59,13 +59,18 @@ def best_latents(cell_folder: Path) -> list[BestLatent]:
         raise InputError(f"A table in {cell_folder} is damaged. Repeat the command that made it.") from error
 
 
+def factor_names(cell_folder: Path) -> list[str]:
+    """Read the sorted names of the factors that a cell was scored against, if it says."""
+    return sorted({row.get("factor", "") for row in _records(cell_folder / "best_latents.csv")})
+
+
 def _number(text: str | None) -> float | None:
     return float(text) if text else None
 
 
 def _records(path: Path) -> list[dict[str, str]]:
     header, *lines = read_csv(path) if path.exists() else [[]]
-    return [dict(zip(header, line, strict=True)) for line in lines]
+    return [dict(zip(header, line, strict=False)) for line in lines]
 
 
 def with_interval(row: ScoreRow, rows: Mapping[str, ScoreRow]) -> ScoreRow:

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core import InputError
-from pipeline.report.one_cell import with_interval
+from pipeline.report.one_cell import factor_names, with_interval
 from pipeline.report.statistics import ROUNDING
 from pipeline.results.cells import Cell, CellResult
 from pipeline.results.files import as_text
@@ -20,6 +20,7 @@ from pipeline.results.folder import Results
 from pipeline.scoring.report import ScoreRow
 
 NAME = "name"  # the key of the results folder
+FACTORS = "factors"  # the key of what a file was scored against, if the files differ in that
 CONTENTS = ".sha256"  # ends the key of a file's hash, which keeps two versions of one path apart
 LEVELS = ["chance", "ideal", "low", "high"]
 
@@ -58,9 +59,10 @@ def load(all_results: Sequence[Results], asked: Collection[str] = (), pool: Coll
     for role, key in {item for _, cell in pairs for item in cell.roles.items()}:
         roles[role].add(key)
     settings = pd.DataFrame([_setting(*pair, asked, len(all_results) > 1) for pair in pairs], dtype=object)
-    settings = settings.drop(columns=list(pool), errors="ignore")
+    described = pd.DataFrame([_describe(*pair, asked) for pair in pairs])
+    settings = settings.assign(**_factors(described)).drop(columns=list(pool), errors="ignore")
     settings = settings.where(settings.notna(), "")
-    cells = settings.join(pd.DataFrame([_describe(*pair, asked) for pair in pairs]))
+    cells = settings.join(described)
     always = {"world", "encoder", "protocol", *roles["run"], *roles["step"], *asked}
     keys = [key for key in settings if key in always or settings[key].nunique() > 1]
     scores = pd.DataFrame(
@@ -122,6 +124,16 @@ def _describe(results: Results, cell: Cell, asked: Collection[str]) -> dict[str,
         "content": (stored and stored.fingerprint) or recorded or cell.id,  # equal for equal latents and rows
         "rows_key": stored.rows_key if stored else "",
     }
+
+
+def _factors(cells: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return the column of each file's factors, unless all have the same. No config key says which."""
+    files = cells[(cells["file"] != "") & (cells["rows_key"] != "")].drop_duplicates("rows_key")
+    names = {
+        cell["rows_key"]: " + ".join(factor_names(cell["results"].cell_folder(cell["spec"])))
+        for cell in files.to_dict("records")
+    }
+    return {FACTORS: cells["rows_key"].map(names)} if len(set(names.values()) - {""}) > 1 else {}
 
 
 def _score_rows(results: Results, cell: Cell) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,10 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
 from pipeline.core import Note
-from tests.report.stored import report, run, seeds, store, with_cells
+from tests.report.stored import Made, report, run, seeds, store, with_cells
 
 
 def with_notes(runs, notes, **options):
@@ -60,3 +65,24 @@ def test_each_encoder_is_given_its_own_options():
 def test_only_the_options_that_were_read_are_listed():
     assert "trees=60" in report([run({"dci_d": 0.1})]).text()
     assert "trees" not in report([run({"dci_d": 0.1}, metric__dci__predictor="lasso")]).text()
+
+
+@pytest.mark.slow
+def test_files_compete_only_on_the_same_factors_and_in_the_order_of_the_metrics(cli):
+    rng = np.random.default_rng(0)
+    factors = rng.random((200, 3))
+    latents = factors + rng.random((200, 3)) / 10
+    files = {
+        "one": (latents[:, :1], 3),
+        "good": (latents, 3),
+        "poor": (latents.cumsum(1), 3),
+        "other": (latents, 2),
+    }
+    for name, (code, count) in files.items():
+        np.savez(name, latents=code, factors=factors[:, :count])
+    options = ("--name", "a", "metric=[mig,mcc]", "calibrate=false", "report.figures=[]", "workers=1")
+    done = cli("score", *(f"{name}.npz" for name in files), *options)
+    made = Made(Path("outputs/a/report"))
+    assert "good leads on MIG" in done.out and "unlike_factors" in made.codes
+    rivals = {entry["world.path"]: entry["best"] for entry in made.entries if entry["score"] == "mig"}
+    assert rivals == {"good.npz": "", "poor.npz": "good", "one.npz": "", "other.npz": ""}
