@@ -79,10 +79,8 @@ def _show_sweep(results: Results, shown: list[str]) -> tuple[list[Note], Place]:
     show_table(text_table(analysis, titled=False, calibration=False))
     say(" ".join(how_to_read(analysis, calibration=False)), "dim")
     _count_the_rest(results, analysis.entries["score"])
-    first_runs = analysis.cells.drop_duplicates("setting_name")
-    if len(first_runs) <= MOST_MODELS:
-        runs = zip(first_runs["run_name"], first_runs["spec"], strict=True)
-        show_best_latents({name: best_latents(results.cell_folder(cell)) for name, cell in runs})
+    if len(analysis.first_runs) <= MOST_MODELS:
+        show_best_latents({name: best_latents(folder) for name, folder in analysis.first_runs.items()})
     say()
     for index, sentence in enumerate(headline(analysis)):
         say(sentence, None if index else "bold")

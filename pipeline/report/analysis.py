@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from pipeline.report.report_options import ReportOptions
 from pipeline.report.runs import NAME, Runs, applies, group_ids, groups, is_metric_option, load
 from pipeline.report.tuning import tuned
 from pipeline.results.folder import RESULTS_FILE, Results
+from pipeline.strategy.metrics.labels import MEANINGS
 
 FIT_ACROSS = 4  # entries with intervals, on a page
 MOST_SCORES_ACROSS = 10
@@ -46,6 +48,11 @@ class Analysis:
         return [key for key in (*self.rows, *self.columns, *self.qualifiers) if key != SCORE]
 
     @property
+    def layout_keys(self) -> list[str]:
+        """The config keys of the rows and columns, without those in the scores' headings."""
+        return [key for key in self.keys if key not in self.qualifiers]
+
+    @property
     def setting_keys(self) -> list[str]:
         """The keys that tell the table's models and data apart."""
         return [key for key in self.keys if not is_metric_option(key)]
@@ -53,11 +60,20 @@ class Analysis:
     @property
     def within(self) -> list[str]:
         """The keys that rivals share, other than those in the scores' headings."""
-        return [key for key in self.keys if key not in (*self.across, *self.qualifiers)]
+        return [key for key in self.layout_keys if key not in self.across]
 
     @property
     def shows_steps(self) -> bool:
         return bool(self.runs.roles["step"] & set(self.keys))
+
+    @property
+    def numbers(self) -> pd.DataFrame:
+        """The entries that have a mean."""
+        return self.entries[self.entries["mean"].notna()]
+
+    @property
+    def on_strategies(self) -> bool:
+        return bool(self.entries["score"].isin(list(MEANINGS)).any())
 
     @cached_property
     def has_tests(self) -> bool:
@@ -79,13 +95,19 @@ class Analysis:
         several = settings.duplicated(keep=False)
         return cells.assign(setting_name=settings, run_name=settings.mask(several, settings + ", " + seeds))
 
+    @cached_property
+    def first_runs(self) -> dict[str, Path]:
+        """The folder of each setting's first run, by its name, if the table is about that run's latents."""
+        cells = self.cells.drop_duplicates("setting_name")
+        return {} if self.on_strategies else dict(cells[["run_name", "folder"]].to_numpy())
+
     def model_keys(self) -> list[str]:
         """Return the keys that name a model in this table."""
         return model_keys(self.runs, self.keys) or [naming_key(self.runs, self.entries.iloc[0])]
 
     def on_like_data(self, entries: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         """Return the entries of the first data setting and its last step, and a sentence that names these."""
-        keys = [key for key in self.keys if key not in (*self.model_keys(), *self.qualifiers)]
+        keys = [key for key in self.layout_keys if key not in self.model_keys()]
         if entries.empty or not keys:
             return entries, ""
         steps = [key for key in keys if key in self.runs.roles["step"]]

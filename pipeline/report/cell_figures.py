@@ -26,9 +26,9 @@ class Lineup:
     """The first few models that have any of some scores, on the first of the table's data settings."""
 
     def __init__(self, analysis: Analysis, scores: Sequence[str] | None = None) -> None:
-        entries = analysis.entries[analysis.entries["mean"].notna()]
+        entries = analysis.numbers
         entries, self.scope = analysis.on_like_data(
-            entries[entries["score"].isin(scores or entries["score"])]
+            entries[entries["score"].isin(scores)] if scores else entries
         )
         names = analysis.names.phrases(analysis.model_keys(), entries)
         self.models = names.unique()[:MOST_MODELS].tolist()
@@ -36,7 +36,7 @@ class Lineup:
             self.scope += f" The first {MOST_MODELS} of {names.nunique()} models are shown."
         runs = analysis.replicates.join(names[names.isin(self.models)].rename("model"), "entry", how="inner")
         self.runs = runs[["model", "score", "value", "cell"]].join(
-            analysis.cells[["results", "spec", "stored"]], "cell"
+            analysis.cells[["folder", "stored"]], "cell"
         )
 
     def matrices(self, stem: str) -> dict[str, pd.DataFrame]:
@@ -46,10 +46,8 @@ class Lineup:
     def tables(self, stem: str) -> dict[str, Table]:
         """Return each model's table for its first seed: latents have no order, so none is averaged."""
         tables: dict[str, Table | None] = dict.fromkeys(self.models)
-        for run in self.runs.drop_duplicates("cell").to_dict("records"):
-            tables[run["model"]] = tables[run["model"]] or read_table(
-                run["results"].cell_folder(run["spec"]), stem
-            )
+        for model, folder in self.runs.drop_duplicates("cell")[["model", "folder"]].to_numpy():
+            tables[model] = tables[model] or read_table(folder, stem)
         return {model: table for model, table in tables.items() if table}
 
     def terms(self, score: str) -> pd.DataFrame:
@@ -152,14 +150,13 @@ def probes(analysis: Analysis) -> Captioned:
 def agreement_matrices(analysis: Analysis) -> dict[str, pd.DataFrame]:
     """Return a matrix of the first runs by their peers, for each score of agreement that is stored."""
     entries, _ = analysis.on_like_data(analysis.entries)
-    cells = analysis.cells[
-        analysis.cells.index.isin(analysis.shown.loc[analysis.shown["entry"].isin(entries.index), "cell"])
-    ]
+    behind = analysis.shown.loc[analysis.shown["entry"].isin(entries.index), "cell"]
+    cells = analysis.cells[analysis.cells.index.isin(behind)]
     names = dict(zip(cells["file"], cells["run_name"], strict=True))
     rows: dict[str, dict[str, pd.Series]] = {}
     for cell in cells.head(MOST_RUNS).to_dict("records"):
         for stem, titles in AGREEMENTS.items():
-            if table := read_table(cell["results"].cell_folder(cell["spec"]), stem):
+            if table := read_table(cell["folder"], stem):
                 peers = _frame(table).rename(index=names).filter(titles).rename(columns=titles)
                 for title, values in peers.items():
                     rows.setdefault(str(title), {})[cell["run_name"]] = values
@@ -226,7 +223,6 @@ def _strongest(table: Table, rows: int = USUAL_LATENTS) -> pd.DataFrame:
     places = places.mask(close, 1).min(axis="columns")
     kept = places.nsmallest(max(rows, int((places == 1).sum()))).index.sort_values()
     title = table.row_title + f" (the {len(kept)} strongest)" * (len(kept) < len(whole))
-    title += f", for {len(columns)} of {whole.shape[1]:,} {table.column_title}s" * (
-        len(columns) < whole.shape[1]
-    )
+    if len(columns) < whole.shape[1]:
+        title += f", for {len(columns)} of {whole.shape[1]:,} {table.column_title}s"
     return whole.iloc[kept, columns].rename_axis(index=label(title))

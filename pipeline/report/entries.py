@@ -71,7 +71,7 @@ def summarise(scores: pd.DataFrame, keys: Sequence[str]) -> tuple[pd.DataFrame, 
     of the calibration's levels.
     """
     scores = scores.assign(entry=group_ids(scores, [*keys, "metric", "score"]))
-    columns = [*keys, "cell", "metric", "score", "declared", "trained", "interdependent"]
+    columns = [*keys, "cell", "metric", "score", "declared", "declaration", "trained", "interdependent"]
     entries = scores.drop_duplicates("entry").set_index("entry")[columns]
     scored = _with_copies_merged(scores[scores["status"] == "ok"])
     replicates = _replicates(scored)

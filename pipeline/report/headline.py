@@ -84,7 +84,7 @@ def _overall(analysis: Analysis, contests: Sequence[Sequence[Row]], first: Conte
     elif (
         len(unbeaten) == 1 and bold.count(best := unbeaten.pop()) == len(contests) and first.verdict != "real"
     ):
-        others = listed(losses.values(), 2)
+        others = listed(losses.values()) if len(losses) <= 2 else "no other model does"
         yield f"{best} does best overall: it leads or is within noise on every score, while {others}."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from pipeline.core.metric import unread_options
@@ -81,14 +82,8 @@ def _bold(analysis: Analysis) -> Iterator[str]:
         yield f"A test needs {LEAST_SEEDS} independent seeds, so bold marks only {best}."
         return
     tested = entries[entries["p_holm"].notna()]
-    kinds = listed(
-        "t tests paired by seed"
-        if paired
-        else "Welch t tests"
-        if seeds > 1
-        else "t tests over parts of the rows"
-        for paired, seeds in tested[["paired", "seeds"]].drop_duplicates().to_numpy()
-    )
+    unpaired = np.where(tested["seeds"] > 1, "Welch t tests", "t tests over parts of the rows")
+    kinds = listed(np.where(tested["paired"], "t tests paired by seed", unpaired))
     yield (
         f"Bold marks {best}, and whatever is not significantly worse (two-sided {kinds}, at 5% after Holm's "
         "correction over all pairs)."
@@ -124,21 +119,16 @@ def settings(analysis: Analysis) -> Iterator[str]:
             options = _options(analysis, alike, f"{part}.")
             if options or part not in analysis.keys:
                 yield f"{part.capitalize()} {alike[part].iloc[0]}{': ' * bool(options)}{', '.join(options)}."
-    fields = _options(analysis, cells, RUN_FIELD)
-    if fields:
-        yield (
-            f"Runs: {', '.join(fields)}." if len(fields) <= MOST_VALUES else "table.csv has the runs' fields."
-        )
+    if fields := _options(analysis, cells, RUN_FIELD):
+        few = len(fields) <= MOST_VALUES
+        yield f"Runs: {', '.join(fields)}." if few else "table.csv has the runs' fields."
     for metric, rows in analysis.shown.groupby("metric", sort=False):
         scored = cells.loc[rows["cell"].unique()]
-        declaration = scored["results"].iloc[0].manifest.metrics[metric]
-        unread = [
-            unread_options(declaration.read_when, cell.config["metric"][metric]) for cell in scored["spec"]
-        ]
+        read_when = rows["declaration"].iloc[0].read_when
+        unread = [unread_options(read_when, cell.config["metric"][metric]) for cell in scored["spec"]]
         never_read = [f"metric.{metric}.{name}" for name in set.intersection(*map(set, unread))]
-        if options := _options(
-            analysis, scored.drop(columns=never_read, errors="ignore"), f"metric.{metric}."
-        ):
+        scored = scored.drop(columns=never_read, errors="ignore")
+        if options := _options(analysis, scored, f"metric.{metric}."):
             yield f"Metric {metric}: {', '.join(options)}."
 
 
@@ -147,8 +137,9 @@ def meanings(analysis: Analysis) -> Iterator[str]:
     scores = analysis.entries.drop_duplicates(["metric", "score"])
     titles: dict[str, list[str]] = {}
     for entry in scores.to_dict("records"):
-        declaration = analysis.cells.at[entry["cell"], "results"].manifest.metrics[entry["metric"]]
-        titles.setdefault(entry["declared"].meaning or declaration.summary, []).append(entry["title"])
+        titles.setdefault(entry["declared"].meaning or entry["declaration"].summary, []).append(
+            entry["title"]
+        )
     return (f"{', '.join(names)}: {text}" for text, names in titles.items() if text)
 
 

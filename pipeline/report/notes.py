@@ -132,7 +132,7 @@ def _pooling(analysis: Analysis) -> Iterator[Concern]:
 
 
 def _unlike_data(analysis: Analysis) -> Iterator[Concern]:
-    cells, entries = analysis.cells, analysis.entries[analysis.entries["mean"].notna()]
+    cells, entries = analysis.cells, analysis.numbers
     if entries["protocol"].nunique() > 1:
         yield Note("protocols", "Scores are compared only within one protocol."), entries.index
     if FACTORS in analysis.within:

@@ -11,7 +11,7 @@ from pipeline.scoring.report import ScoreRow
 QUANTILES = ("q05", "q25", "q50", "q75", "q95")
 BEST_LATENTS_KEY = (
     "Each latent is chosen on some rows and scored on the others, by a correlation from 0 (chance) to 1: "
-    "Spearman's for a factor, and Matthews' for a class or concept. “Unconfirmed” could be chance."
+    "Spearman's for numbers, and Matthews' for classes and concepts. “Unconfirmed” could be chance."
 )
 
 

@@ -35,23 +35,17 @@ DIRECTIONS = {"higher": "Higher is better", "lower": "Lower is better", None: "D
 
 
 def page(analysis: Analysis, notes: Sequence[Note], drawings: Sequence[Drawing]) -> str:
-    folder, entries, cells = report_folder(analysis.results), analysis.entries, analysis.cells
-    table, on_strategies = text_table(analysis, worded=True), entries["score"].isin(list(MEANINGS)).any()
-    first_runs = cells.drop_duplicates("setting_name")
-    latents = {
-        cell["run_name"]: holders
-        for cell in first_runs.head(MOST_MODELS).to_dict("records")
-        if (holders := best_latents(cell["results"].cell_folder(cell["spec"])))
-    }
+    folder, cells, table = report_folder(analysis.results), analysis.cells, text_table(analysis, worded=True)
+    one_line = sum(not line.minor for line in table.lines) == 1 < len(table.columns)
+    models = list(analysis.first_runs.items())
+    latents = {name: holders for name, run in models[:MOST_MODELS] if (holders := best_latents(run))}
     return _template().render(
         name=analysis.name,
-        task=TASK if on_strategies else "",
+        task=TASK if analysis.on_strategies else "",
         headline=[*headline(analysis), *_clearest(latents)],
         notes=notes,
         caption=legend.caption(analysis),
-        table=table.turned()
-        if sum(not line.minor for line in table.lines) == 1 < len(table.columns)
-        else table,
+        table=table.turned() if one_line else table,
         legend=legend.legend(analysis),
         settings=list(legend.settings(analysis)),
         in_parts=lambda table: table.cut(PAGE_LETTERS, _width),
@@ -59,12 +53,12 @@ def page(analysis: Analysis, notes: Sequence[Note], drawings: Sequence[Drawing])
         wrapped=WRAPPED,
         latents=latents,
         latents_key=BEST_LATENTS_KEY,
-        models_left_out=max(0, len(first_runs) - MOST_MODELS),
+        models_left_out=max(0, len(models) - MOST_MODELS),
         scaled=_scaled,
         most_pictures=MOST_PICTURES // max(1, len(latents)),
         words=list(_words(analysis)),
         metrics=list(_metrics(analysis)),
-        can_calibrate=bool(fact_range(cells[~cells["calibrated"]], "latents")) and not on_strategies,
+        can_calibrate=bool(fact_range(cells[~cells["calibrated"]], "latents")) and not analysis.on_strategies,
         drawings=drawings,
         slices=dict(_slices(analysis)),
         runs=list(_runs(cells.head(MOST_RUNS), folder)),
@@ -133,19 +127,14 @@ def _words(analysis: Analysis) -> Iterator[dict[str, Any]]:
 def _metrics(analysis: Analysis) -> Iterator[dict[str, Any]]:
     """For each metric, yield its declaration and a line on each of its scores in the table."""
     for entries in groups(analysis.entries[analysis.entries["seeds"] > 0], ["metric"]):
-        first = entries.iloc[0]
         lines = {}
         for entry in entries.drop_duplicates("score").to_dict("records"):
             score = entry["declared"]
-            ends = [
-                f"{word} {end:g}"
-                for word, end in ((" from", score.low), (" up to", score.high))
-                if end is not None
-            ]
+            bounds = {" from": score.low, " up to": score.high}
+            ends = [f"{word} {end:g}" for word, end in bounds.items() if end is not None]
             direction = f"{DIRECTIONS[score.better]}{',' * bool(ends)}{''.join(ends)}."
             lines[entry["title"]] = f"{score.meaning} {'' if score.word else direction}".strip()
-        declaration = analysis.cells.at[first["cell"], "results"].manifest.metrics[first["metric"]]
-        yield {"declaration": declaration, "lines": lines}
+        yield {"declaration": entries["declaration"].iloc[0], "lines": lines}
 
 
 def _slices(analysis: Analysis) -> Iterator[tuple[str, TextTable]]:
@@ -175,8 +164,5 @@ def _slices(analysis: Analysis) -> Iterator[tuple[str, TextTable]]:
 def _runs(cells: pd.DataFrame, report: Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield each stored run's name, and a link to each of its files."""
     for cell in cells[cells["stored"].notna()].to_dict("records"):
-        folder = _link(cell["results"].cell_folder(cell["spec"]), report)
-        yield (
-            cell["run_name"],
-            {name: f"{folder}/{quote(name)}" for name in (RESULT_FILE, *cell["stored"].files)},
-        )
+        folder, files = _link(cell["folder"], report), (RESULT_FILE, *cell["stored"].files)
+        yield cell["run_name"], {name: f"{folder}/{quote(name)}" for name in files}

@@ -113,6 +113,7 @@ def _describe(results: Results, cell: Cell, asked: Collection[str]) -> dict[str,
     return {
         "results": results,
         "spec": cell,
+        "folder": results.cell_folder(cell),
         "stored": stored,  # None in a folder that was copied without its cells
         "file": file,
         "replicate": as_text(cell.replicate),
@@ -130,8 +131,7 @@ def _factors(cells: pd.DataFrame) -> dict[str, pd.Series]:
     """Return the column of each file's factors, unless all have the same. No config key says which."""
     files = cells[(cells["file"] != "") & (cells["rows_key"] != "")].drop_duplicates("rows_key")
     names = {
-        cell["rows_key"]: " + ".join(factor_names(cell["results"].cell_folder(cell["spec"])))
-        for cell in files.to_dict("records")
+        key: " + ".join(factor_names(folder)) for key, folder in files[["rows_key", "folder"]].to_numpy()
     }
     return {FACTORS: cells["rows_key"].map(names)} if len(set(names.values()) - {""}) > 1 else {}
 
@@ -147,6 +147,7 @@ def _score_rows(results: Results, cell: Cell) -> Iterator[dict[str, Any]]:
                 row = ScoreRow(metric, score, status="failed", reason="it has no stored result")
             fields = {
                 "declared": declared,
+                "declaration": declaration,  # of its metric
                 "parts": stored.parts.get(score, ()) if stored else (),
                 "interdependent": declaration.uses_peers and bool(cell.role("peers")),
             }

@@ -25,8 +25,7 @@ REFERENCE_STYLE: dict[str, Any] = {"color": "#444444", "linestyle": "", "mew": 0
 
 def scores(analysis: Analysis) -> Captioned:
     """Draw curves along the swept number with the most values, or points if no number was swept."""
-    entries = analysis.entries[analysis.entries["mean"].notna()]
-    keys = [key for key in analysis.keys if key not in analysis.qualifiers]
+    entries, keys = analysis.numbers, analysis.layout_keys
     if not 0 < entries["heading"].nunique() <= MOST_PANELS:
         return None
     along = _swept_number(entries, keys, keys)
@@ -49,8 +48,7 @@ def curves(analysis: Analysis) -> Captioned:
 
 def effect(analysis: Analysis) -> Captioned:
     """Draw the scores along the option `x` or, by default, the model's number that has the most values."""
-    entries, along = analysis.entries, analysis.options.x
-    keys = [key for key in analysis.keys if key not in analysis.qualifiers]
+    entries, keys, along = analysis.entries, analysis.layout_keys, analysis.options.x
     if along is None or along in analysis.runs.roles["step"]:
         along = _swept_number(entries, model_keys(analysis.runs, keys), keys)
     if along not in entries or (entries[along] == "").all():
@@ -140,7 +138,8 @@ def _curve(axes: Axes, line: pd.DataFrame, look: dict[str, Any]) -> dict[str, An
 def _points(analysis: Analysis, entries: pd.DataFrame, keys: Sequence[str]) -> Captioned:
     """Draw a panel for each score with a point for each setting or, of one setting, all scores in one."""
     entries = entries.assign(name=analysis.names.phrases(keys, entries), panel=entries["heading"])
-    order = in_order(entries, keys)["name"].unique().tolist()
+    in_table = analysis.names.phrases(keys, in_order(analysis.entries, keys))
+    order = in_table[in_table.isin(entries["name"])].unique().tolist()
     if len(order) == 1 and entries["mean"].abs().max() <= 1:
         entries = entries.assign(name=entries["heading"], panel=entries["name"])
         order = entries["name"].tolist()

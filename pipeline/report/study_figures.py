@@ -26,7 +26,7 @@ def heatmap(analysis: Analysis) -> Captioned:
     entries = entries[entries["mean"].notna().groupby(entries["heading"]).transform("any")]
     if entries.empty:
         return None
-    keys = [key for key in analysis.keys if key not in analysis.qualifiers]
+    keys = analysis.layout_keys
     settings = in_order(entries, keys)
     shown, usual = _without_the_usual(analysis, settings, keys)
     entries = entries.assign(setting=analysis.names.phrases(keys, shown).replace("", "baseline"))
@@ -194,7 +194,7 @@ def scatter(analysis: Analysis) -> Captioned:
 
 def study_runs(analysis: Analysis) -> tuple[pd.DataFrame, str]:
     """Return each run's `value`, `heading`, `method` and `tuning`, and sentences on what was left out."""
-    entries, scope = analysis.on_like_data(analysis.entries[analysis.entries["mean"].notna()])
+    entries, scope = analysis.on_like_data(analysis.numbers)
     headings = entries["heading"].unique()
     scope += f" The first {MOST_PANELS} of {len(headings)} scores are shown." * (len(headings) > MOST_PANELS)
     entries = entries[entries["heading"].isin(headings[:MOST_PANELS])]

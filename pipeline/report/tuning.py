@@ -17,8 +17,7 @@ SIMULATED_STUDIES = 1000
 
 def chooses_directly(runs: Runs, by: str) -> bool:
     """Whether the score needs no factors, so that a user could choose by it on unlabelled data."""
-    row = runs.scores[runs.scores["score"] == by].iloc[0]
-    return not runs.cells.at[row["cell"], "results"].manifest.metrics[row["metric"]].needs_factors
+    return not runs.scores.loc[runs.scores["score"] == by, "declaration"].iloc[0].needs_factors
 
 
 def tuned(
@@ -44,20 +43,16 @@ def tuned(
     direct, choices = chooses_directly(runs, by), []
     for candidates in groups(offered, ["method"]):
         first = candidates.iloc[0]
-        name, merits = (
-            names.phrase(method, first) or "The method",
-            judged[judged["method"] == first["method"]],
-        )
-        kept, inflation = _choice(candidates, merits, direct, name, by)
+        merits = judged[judged["method"] == first["method"]]
+        kept, inflation = _choice(candidates, merits, direct, names.phrase(method, first) or "The method", by)
         counts = Counter(names.phrases(varying, kept)).most_common()
         several = candidates["candidate"].nunique() > 1
         texts = [(text or "default" * several) + f" ({count})" * (len(counts) > 1) for text, count in counts]
         choices.append(kept[["candidate", "replicate"]].assign(chosen="; ".join(texts), inflation=inflation))
     scores = scores.merge(pd.concat(choices))
     constant = scores.groupby("method")[list(keys)].nunique().max() == 1
-    return scores, [key for key in keys if key not in select and (constant[key] or is_metric_option(key))] + [
-        "chosen"
-    ]
+    kept_keys = [key for key in keys if key not in select and (constant[key] or is_metric_option(key))]
+    return scores, [*kept_keys, "chosen"]
 
 
 def _choice(
@@ -69,9 +64,8 @@ def _choice(
     if merits.empty:
         raise InputError(f"{name} has no value of {by}, so that score cannot choose its setting.")
     if direct:
-        return candidates[
-            candidates["candidate"] == merits.groupby("candidate")["merit"].mean().idxmax()
-        ], 1.0
+        best = merits.groupby("candidate")["merit"].mean().idxmax()
+        return candidates[candidates["candidate"] == best], 1.0
     shared_names = merits["replicate"].duplicated().any()  # otherwise each training has a seed of its own
     folds = merits["replicate"] if shared_names else merits.groupby("candidate").cumcount()
     merits = merits[["candidate", "replicate", "merit"]].assign(fold=folds)
@@ -104,10 +98,8 @@ def _judged(scores: pd.DataFrame, by: str) -> pd.DataFrame:
 
 def _best_on_others(merits: Array) -> Array:
     """Given (..., candidates, seeds), return for each seed the candidate with the best mean on the others."""
-    totals, counts = (
-        np.nansum(merits, axis=-1, keepdims=True),
-        np.isfinite(merits).sum(axis=-1, keepdims=True),
-    )
+    totals = np.nansum(merits, axis=-1, keepdims=True)
+    counts = np.isfinite(merits).sum(axis=-1, keepdims=True)
     return np.nanargmax((totals - merits) / (counts - 1), axis=-2)
 
 

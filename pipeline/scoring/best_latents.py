@@ -1,8 +1,7 @@
 """Which latent holds each factor, class and concept. It is chosen on training rows, and tested on others.
 
-A factor gets Spearman's correlation with the latent; one of classes is first put in the latent's order. A
-class is predicted wherever the latent lies in one range, and gets Matthews' correlation of that prediction.
-Both read ranks, so stray rows do no harm.
+An ordered factor gets Spearman's correlation with the latent. A class is predicted wherever the latent lies
+in one range, and gets Matthews' correlation of that prediction. Both read ranks, so stray rows do no harm.
 """
 
 from collections import defaultdict
@@ -163,9 +162,13 @@ class Search:
         if len(targets) == 1:
             yield Line("", "matthews", picks[0], counts[0], classes)
             return
-        numbers = markers.searchsorted(values)
-        whole = [self._rank_pick(latent, self._in_its_order(latent, numbers)) for latent in common]
-        yield Line("", "spearman of classes", whole * self._is_testable(values), tested, classes)
+        if self._factors.names[factor] in self._factors.class_numbers:  # they may be sizes, or mere names
+            numbers = markers.searchsorted(values)
+            whole = [self._rank_pick(latent, self._in_its_order(latent, numbers)) for latent in common]
+            yield Line("", "spearman of classes", whole * self._is_testable(values), tested, classes)
+        else:
+            by_latent = zip(*(of_class[: len(common)] for of_class in picks if of_class), strict=True)
+            yield Line("", "mean matthews", list(map(_mean_pick, by_latent)), tested, classes)
         for level, class_picks, count in zip(classes, picks, counts, strict=True):
             yield Line(level.name, "matthews", class_picks, count, [level, Level("others", ~level.members)])
 
@@ -275,6 +278,11 @@ def _matthews(hits: Any, predicted: Any, members: Any, rows: int) -> Array:
     """Return Matthews' correlation from counts; 0 if no row or every row is predicted."""
     spread = np.sqrt(1.0 * predicted * (rows - predicted) * members * (rows - members))
     return (hits * rows - predicted * members) / np.where(spread > 0, spread, np.inf)
+
+
+def _mean_pick(picks: Sequence[Pick]) -> Pick:
+    means = np.mean([(pick.trained, pick.held_out, pick.noise) for pick in picks], axis=0)
+    return Pick(picks[0].latent, *means.tolist())
 
 
 def _centred_ranks(values: Array) -> Array:

@@ -160,4 +160,4 @@ def test_each_class_is_named_with_its_latent_in_the_terminal_and_can_be_searched
         assert rows.locator("th").all_inner_texts()[:2] == ["type", f"type: {names[0]}"]
         page.get_by_role("searchbox").fill("cd12+")
         assert rows.locator("th").all_inner_texts() == [f"type: {names[12]}"]
-        assert rows.locator("svg").count() == 2
+        assert rows.locator("svg").count() == 2 and "precision 1.00, recall 1.00" in rows.inner_text()

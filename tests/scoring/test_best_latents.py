@@ -39,7 +39,7 @@ def test_each_factor_class_and_concept_gets_its_latent_even_in_the_middle_of_one
         **{("type", name): "z0" for name in ("", "B", LONG_NAME, "NK")},
         ("concept", ""): "z5",
     }
-    assert frame.value.tolist() == pytest.approx([0.97, 0.94, 1, 1, 1, 1], abs=0.02)
+    assert frame.value.tolist() == pytest.approx([0.97, 1, 1, 1, 1, 1], abs=0.02)
     assert frame.runner_up_value.abs().max() < 0.2
 
 
@@ -110,7 +110,7 @@ def test_a_class_on_one_side_of_the_split_has_a_reason_and_no_value():
     frame = by_target(found(latents[:, :1], factors))
     lone = frame.loc["type", "lone"]
     assert (np.isnan(lone.value), lone.latent, bool(lone.reason)) == (True, "", True)
-    assert frame.value["type", ""] > 0.9
+    assert frame.value["type", ""] > 0.95
     assert set(frame.runner_up) == {""}
 
 
