@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from pipeline.core import Context, Factors, Kind, Need, Note, Score
+from pipeline.core import Context, Factors, Need, Note, Score
 from pipeline.core.arrays import Array
 from pipeline.core.splits import sample_rows
 from pipeline.estimators.collapse import collapsed
@@ -125,13 +125,18 @@ def _dependent_factors(
 def _far_factors(factors: Factors, ordered: Array, scores: list[str]) -> Iterator[Note]:
     low, high = ordered[[len(ordered) // 10, -1 - len(ordered) // 10]]
     beyond = np.maximum(low - factors.values.min(axis=0), factors.values.max(axis=0) - high)
-    marks = zip(factors.names, factors.kinds, (high > low) & (beyond > FAR * (high - low)), strict=True)
-    if far := [f"'{name}'" for name, kind, marked in marks if marked and kind is not Kind.CATEGORICAL]:
+    suspects = np.flatnonzero((high > low) & (beyond > FAR * (high - low)) & ~factors.unordered(False))
+    if far := [f"'{factors.names[one]}'" for one in suspects if _has_a_gap(factors.values[:, one])]:
         message = (
             f"Some values of {_listed(far)} lie very far from the rest. "
             "If one is a code for missing, such as -999, leave those rows out."
         )
         yield Note("far_factor_values", message, "warning", scores)
+
+
+def _has_a_gap(values: Array) -> bool:
+    """Return whether nine tenths of the range are one empty stretch, which a long tail seldom leaves."""
+    return bool(np.diff(np.unique(values)).max() > 0.9 * np.ptp(values))
 
 
 def _scores(requests: Sequence[Request], report: Report) -> list[str]:

@@ -69,6 +69,8 @@ def test_a_code_for_missing_among_the_factors_gets_a_warning():
     factors = FACTORS.copy()
     factors[17, 2] = -999
     assert "'f2'" in notes(LATENTS, factors, "mcc")["far_factor_values"]
+    factors[:, 2] = np.random.default_rng(0).lognormal(0, 2, len(factors))
+    assert "far_factor_values" not in notes(LATENTS, factors, "mcc")
 
 
 def test_collapsed_latents_are_named_but_small_useful_ones_are_not():
