@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.core.arrays import Array
+from pipeline.core.threads import serial_maths
 from pipeline.strategy.models import StrategyModel
 from pipeline.strategy.problem import Move, Problem
 from pipeline.strategy.prompts import Prompt
@@ -76,7 +77,9 @@ def fit_mixture(
 ) -> Mixture:
     """Return the run of EM with the highest training likelihood."""
     corpus = _Corpus(demonstrations)
-    runs = [corpus.run_em(rng.normal(0, START_SPREAD, (latents, len(FEATURES)))) for _ in range(restarts)]
+    starts = rng.normal(0, START_SPREAD, (restarts, latents, len(FEATURES)))
+    with serial_maths():
+        runs = [corpus.run_em(start) for start in starts]
     best = max(runs, key=lambda run: run.likelihood)
     return Mixture(best.weights, dict(zip(corpus.routes, best.router, strict=True)))
 
@@ -134,9 +137,8 @@ class _Corpus:
         def loss(flat: Array) -> tuple[float, Array]:
             log_policy = self._log_policy(flat.reshape(weights.shape))
             gradient = (offered * np.exp(log_policy) - taken).T @ self.features
-            return float(
-                PENALTY * flat @ flat - np.vdot(taken, log_policy)
-            ), 2 * PENALTY * flat + gradient.ravel()
+            value = PENALTY * flat @ flat - np.vdot(taken, log_policy)
+            return float(value), 2 * PENALTY * flat + gradient.ravel()
 
         best = minimize(
             loss, weights.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": OPTIMISER_STEPS}

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -169,12 +170,13 @@ def test_a_sweep_gives_arguments_and_another_metric_calls_nothing(cli, world, sp
 
 @pytest.mark.parametrize(("file", "text"), [("width.txt", "2"), ("mine.py", MODULE + "# edited")])
 @pytest.mark.slow
-@pytest.mark.usefixtures("no_report")
+@pytest.mark.usefixtures("no_workers", "no_report")
 def test_a_change_in_the_users_code_or_weights_makes_scores_stale(cli, world, file, text):
     command = (*FILE, "encoder=python", "encoder.function=mine.encode", "encoder.files=width.txt")
     assert cli(*command).code == 0
     assert "Reusing" in cli(*command).out
     Path(file).write_text(text)
+    del sys.modules["mine"]  # as in a new process
     assert "Reusing" not in cli(*command).out
     width = 2 if file == "width.txt" else 3
     expected = pipeline.evaluate(IMAGES[:, 0, :width], SOURCES, "mig").scores["mig"]

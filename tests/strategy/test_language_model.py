@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +9,10 @@ from pipeline.core import InputError
 from pipeline.strategy.encoders.language_model import FewShot, LanguageModel
 from pipeline.strategy.families import parse_problem
 from pipeline.strategy.world import StrategyTask
-from tests.strategy.test_world import score
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
 
-GRIDS = {"families": ["grid_path"], "sizes": {"grid_path": (4, 6)}, "strategy_dependence": 0.0}
 SUMS = {"families": ["list_sum"], "sizes": {"list_sum": (4, 4)}, "instances": 1, "training_instances": 20}
 TINY = (
     *("world=strategy-task", "world.families=[list_sum]", "+world.sizes={list_sum:[3,3]}", "samples=20"),
@@ -119,12 +119,19 @@ def test_the_losses_equal_their_formulas():
     assert bound(cost, log_router, 0.3)["loss"].item() == pytest.approx(expected.item(), abs=1e-5)
 
 
-def test_the_directed_loss_uses_the_latent_that_the_elbo_ignores():
-    options = {"base_steps": 200, "steps": 100, "batch_size": 16, "width": 32, "sampling": "legal"}
+def test_the_directed_loss_uses_the_latent_that_the_elbo_ignores(cli, no_workers, no_report, only_test_split):
+    command = """-m world=strategy-task world.families=[grid_path] +world.sizes={grid_path:[4,6]} samples=20
+        world.strategy_dependence=0 world.instances=10 world.largest_magnitude=0.5 seed=0 name=x
+        encoder=language-model encoder.objective=elbo,directed encoder.base_steps=200 encoder.steps=100
+        encoder.batch_size=16 encoder.width=32 encoder.sampling=legal
+        metric=[analogical_consistency,alignment]"""
+    assert cli(*command.split()).code == 0
     elbo, directed = (
-        score(
-            LanguageModel(objective=name, **options), samples=20, instances=10, largest_magnitude=0.5, **GRIDS
-        ).scores
+        {
+            row["score"]: float(row["value"] or "nan")
+            for row in cli.rows("x")
+            if row["encoder.objective"] == name
+        }
         for name in ("elbo", "directed")
     )
     assert directed["analogical_consistency"] > elbo["analogical_consistency"]
@@ -144,7 +151,10 @@ def test_objectives_share_a_base_and_another_metric_generates_nothing(
     assert len(trainings) == 1
     assert "kl" in next(Path("outputs/first").rglob("curves.csv")).read_text()
     assert {row["label"] for row in cli.rows("first") if row["score"] == "sampling"} == {"free"}
-    assert cli("verify", "first").code == 0
+    # One cell, which reuses its fit, is trained again by one new process and not by two workers.
+    assert cli(*TINY, *BRIEFLY, "metric=fidelity", "name=one").code == 0
+    assert len(trainings) == 1
+    subprocess.run([sys.executable, "-m", "pipeline", "verify", "one"], check=True)
     for method in ("solutions", "posteriors"):
         monkeypatch.setattr(LanguagePolicy, method, None)
     assert cli(*command, "metric=coverage", "name=second").code == 0
@@ -190,13 +200,12 @@ def test_pickled_weights_and_a_models_own_code_are_never_loaded(folder, tmp_path
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_hub_model_trains_and_is_scored(cli, no_workers, no_report):
+def test_a_hub_model_trains_and_is_scored(cli, no_workers, no_report, only_test_split):
     pytest.importorskip("peft")
     model = "encoder.model=distilbert/distilgpt2", "encoder.latents=2", "encoder.sampling=legal"
     assert cli(*TINY, *BRIEFLY, *model, "samples=4", "name=gpt").code == 0
-    assert {row["score"]: row["value"] for row in cli.rows("gpt")}[
-        "fidelity"
-    ] == "1.0"  # three terms: any order
+    scores = {row["score"]: row["value"] for row in cli.rows("gpt")}
+    assert scores["fidelity"] == "1.0"  # with three terms, any order is a strategy
     assert sum(path.stat().st_size for path in Path("outputs/.fits").rglob("*.npz")) < 20e6  # adapters only
 
 

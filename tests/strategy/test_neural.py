@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +46,10 @@ def test_the_loss_is_the_elbo_and_the_posterior_is_bayes_rule():
     assert float(terms["loss"]) == pytest.approx(float(terms["reconstruction"] + 0.3 * terms["kl"]), abs=1e-4)
 
 
-def test_checkpoints_have_curves_and_repeat(cli, no_workers):
+def test_checkpoints_have_curves_and_repeat(cli, no_workers, no_report):
     command = "world=strategy-task", "encoder=neural", "metric=alignment", "encoder.steps=6", "figures=false"
     small = "world.training_instances=12", "world.instances=2", "samples=50", "seed=0", "workers=1"
     assert cli("-m", *command, *small, "encoder.checkpoint=0,6", "name=both").code == 0
     assert "reconstruction" in next(Path("outputs/both").rglob("curves.csv")).read_text()
-    assert cli("verify", "both").code == 0
+    assert cli(*command, *small, "encoder.checkpoint=6", "name=last").code == 0  # which reuses that fit
+    subprocess.run([sys.executable, "-m", "pipeline", "verify", "last"], check=True)

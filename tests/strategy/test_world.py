@@ -67,13 +67,13 @@ def test_latents_that_change_meaning_on_longer_problems_lose_only_that_level():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
-def test_wandering_into_another_strategy_now_and_then_is_no_mismatch(seed):
+def test_wandering_into_another_strategy_now_and_then_is_no_mismatch(seed, only_test_split):
     assert verdict(planted.WanderingGenerator(), seed=seed) == ("none", "off_strategy")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seed", "model"), list(enumerate([*PLANTED, *OTHERS, *TANGLED])))
-def test_diagnoses_at_full_size(model, seed):
+def test_diagnoses_at_full_size(model, seed, only_test_split):
     found = verdict(model(), seed=seed, samples=6000 if model in TANGLED else 600)
     if model in TANGLED:
         assert found in {("none", failure) for failure in TANGLED[model]}

@@ -1,4 +1,3 @@
-import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -164,18 +163,26 @@ class Doomed(FactorVae):
             os.kill(os.getpid(), signal.SIGKILL)
         return super().regulariser(q)
 """
+THREE_DEATHS = """
+import os, signal, sys, torch
+from pipeline.cli.main import main
+
+torch.optim.SGD([torch.zeros(1)])  # loads the rest of PyTorch, once for all three
+for last_step in ("30", "60", "90"):
+    os.environ["LAST_STEP"] = last_step
+    if not os.fork():
+        sys.exit(main(sys.argv[1:]))
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGKILL
+"""
 
 
-def test_a_command_that_is_killed_three_times_gives_the_unbroken_scores(cli, no_workers, monkeypatch):
+def test_a_command_that_is_killed_three_times_gives_the_unbroken_scores(cli, no_workers, no_report):
     Path("doomed.py").write_text(DOOMED)
     command = ["world=sprites", "world.resolution=8", "encoder=factor-vae", "encoder._target_=doomed.Doomed"]
     command += ["encoder.steps=120", "samples=300", "metric=mcc", "figures=false", "report.figures=[]"]
-    alone = [sys.executable, "-m", "pipeline", *command, "name=killed", "tracking.enabled=false"]
+    alone = [sys.executable, "-c", THREE_DEATHS, *command, "name=killed", "tracking.enabled=false"]
     alone.append("hydra.launcher.backend=sequential")  # so that the whole command dies, and not a worker
-    for last_step in (30, 60, 90):
-        with monkeypatch.context() as patch:
-            patch.setenv("LAST_STEP", str(last_step))
-            assert subprocess.run(alone, capture_output=True).returncode == -signal.SIGKILL
+    subprocess.run(alone, check=True)
     assert cli(*command, "name=killed").code == 0
     assert len(Path("steps.txt").read_text().split()) <= 120 + 3 * 2
     assert cli(*command, "name=unbroken", "force=true").code == 0

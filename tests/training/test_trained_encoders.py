@@ -23,7 +23,7 @@ from pipeline.worlds.nonlinear import Nonlinear
 from pipeline.worlds.sprites import Sprites
 from tests.stages import represented
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_workers")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_workers", "no_report")]
 torch = pytest.importorskip("torch")
 
 TINY = {"steps": 20, "training_rows": 256}

@@ -121,7 +121,7 @@ def test_a_second_view_keeps_the_content_and_draws_the_style_again():
     "encoder", [["encoder=pca"], ["encoder=ica"], ["encoder=python", "encoder.function=numpy.tanh"]]
 )
 @pytest.mark.slow
-def test_interventions_work_through_every_encoder_of_observations(cli, no_workers, world, encoder):
+def test_interventions_work_through_every_encoder_of_observations(cli, no_workers, no_report, world, encoder):
     small = ["samples=300", "metric=factor_vae", "metric.factor_vae.train_examples=20", "figures=false"]
     assert cli(f"world={world}", *encoder, *small, "name=x").code == 0
     assert {row["status"] for row in cli.rows("x")} == {"ok"}
