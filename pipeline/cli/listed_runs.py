@@ -57,8 +57,9 @@ def listed_files(table: str) -> tuple[list[RunFile], dict[str, str]]:
         number: {name: _value(cell) for name, cell in zip(names, cells, strict=True) if cell is not None}
         for number, *cells in frame.astype(object).where(frame.notna(), None).itertuples()
     }
-    for number in (number for number, fields in rows.items() if PATH not in fields):
-        raise InputError(f"{table}, row {number}, has no path.")
+    for number, fields in rows.items():
+        if PATH not in fields:
+            raise InputError(f"{table}, row {number}, has no path.")
     paths = {number: Path(str(fields.pop(PATH))).expanduser() for number, fields in rows.items()}
     base = max(
         (source.parent, Path()), key=lambda base: sum((base / path).exists() for path in paths.values())

@@ -77,7 +77,7 @@ def _fields(pieces: Sequence[Piece], path: str) -> dict[str, str] | None:
     if not ranked:
         return None
     first, *others = ranked[max(ranked)]
-    for other in (other for other in others if other != first):
+    if other := next((fields for fields in others if fields != first), None):
         raise InputError(
             f"The pattern can read {path} as {first} or as {other}. Put more of the name into the pattern, "
             "or list the files and their fields in a table, for --runs."

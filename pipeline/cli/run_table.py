@@ -57,10 +57,8 @@ class RunTable:
 
     def peers(self) -> list[list[str]]:
         """Return for each file the others of its setting, at its step."""
-        settings, paths = (
-            [self.setting(file, at_its_step=True) for file in self.files],
-            dict[str, list[str]](),
-        )
+        settings = [self.setting(file, at_its_step=True) for file in self.files]
+        paths: dict[str, list[str]] = {}
         for file, setting in zip(self.files, settings, strict=True):
             paths.setdefault(setting, []).append(file.path)
         pairs = zip(self.files, settings, strict=True)
@@ -71,7 +69,7 @@ def study_table(
     files: Sequence[RunFile],
     chosen_roles: Mapping[str, str],
     settings: Collection[str] | None,
-    describing: Collection[str],
+    describing: Sequence[str],
     *,
     exported: bool,
 ) -> RunTable:
@@ -86,11 +84,13 @@ def study_table(
     roles = {role: name for role, name in {**USUAL_FIELDS, **chosen_roles}.items() if name in names}
     if len(set(roles.values())) < len(roles):
         raise InputError(f"The field '{roles['step']}' cannot be both the replicate and the step.")
-    for role in (role for role, name in roles.items() if name in (*(settings or ()), *describing)):
-        raise InputError(f"The field '{roles[role]}' is the {role}, so it is no setting or description.")
+    for role, name in roles.items():
+        if name in (*(settings or ()), *describing):
+            raise InputError(f"The field '{name}' is the {role}, so it is no setting or description.")
     files = _typed(_with_numbered_steps(files, roles.get("step", "")))
-    for file in (file for file in files if "replicate" in roles and roles["replicate"] not in file.fields):
-        raise InputError(f"{file.path} has no {roles['replicate']}, unlike other files. Give every file one.")
+    for file in files:
+        if (seed := roles.get("replicate")) and seed not in file.fields:
+            raise InputError(f"{file.path} has no {seed}, unlike other files. Give every file one.")
 
     others = [name for name in names if name not in (*roles.values(), *describing)]
     varying = [name for name in others if _distinct(files, name) > 1]
@@ -113,8 +113,9 @@ def field_names(files: Sequence[RunFile]) -> list[str]:
 
 def check_known(files: Sequence[RunFile], *names: str) -> None:
     known = field_names(files)
-    for name in (name for name in names if name not in known):
-        raise unknown_name("field", name, known)
+    for name in names:
+        if name not in known:
+            raise unknown_name("field", name, known)
 
 
 def reads_as_number(value: FieldValue) -> bool:
@@ -228,9 +229,7 @@ def _plain_descriptions(
     else:
         splitting, likely = spare if len(spare) > MOST_SPARE_FIELDS else splitting, needed
     if doubtful := [name for name in splitting if name not in names]:
-        listed = ", ".join(doubtful[:MOST_FIELDS_NAMED]) + (
-            ", ..." if len(doubtful) > MOST_FIELDS_NAMED else ""
-        )
+        listed = ", ".join(doubtful[:MOST_FIELDS_NAMED]) + ", ..." * (len(doubtful) > MOST_FIELDS_NAMED)
         raise Question(
             f"It is not plain which fields are settings, and which only describe a run: {listed}.",
             {_settings_flag(likely): "Name the settings, for example"},

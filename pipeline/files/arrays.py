@@ -34,18 +34,7 @@ PICKLED = (
     f"{EXPORT}; for text, pass y.astype(str); for a sparse matrix, use scipy.sparse.save_npz."
 )
 NOT_AN_ARRAY = "is not a plain array. Convert it with table2array, cell2mat or cellstr, and save it again."
-SPARSE_MEMBERS = {
-    "format",
-    "shape",
-    "data",
-    "indices",
-    "indptr",
-    "row",
-    "col",
-    "coords",
-    "offsets",
-    "_is_array",
-}
+SPARSE_MEMBERS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets")
 ZIP_HEADER = struct.Struct("<26xHH")  # ends in the lengths of a member's name and extra field
 
 
@@ -85,16 +74,15 @@ def _npz(path: Path) -> dict[str, DiskArray]:
     from scipy.sparse import load_npz
 
     matrix = sparse_array(path, "", arrays["shape"].load(), arrays["data"], partial(load_npz, path))
-    return {"": matrix} | {key: array for key, array in arrays.items() if key not in SPARSE_MEMBERS}
+    return {"": matrix} | {key: arrays[key] for key in arrays if key not in (*SPARSE_MEMBERS, "_is_array")}
 
 
 def _npy(path: Path, key: str, opened: Callable[[], IO[bytes]], size: int, start: int | None) -> DiskArray:
     """Return the array of an npy stream. `start` is its place in the file, or None if it is compressed."""
     with opened() as stream:
-        first_version = npy.read_magic(stream) == (1, 0)
-        shape, by_column, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(
-            stream
-        )
+        version = npy.read_magic(stream)
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, by_column, dtype = read_header(stream)
         header = stream.tell()
     row_bytes, lock = math.prod(shape[1:]) * dtype.itemsize, Lock()
 
@@ -113,21 +101,20 @@ def _npy(path: Path, key: str, opened: Callable[[], IO[bytes]], size: int, start
             return np.memmap(path, dtype, "r", start + header, shape, "F" if by_column else "C")[rows]
         if by_column:  # Fortran order scatters each row over the whole array
             return kept_whole()[rows]
-        spans = (
-            [(rows.start, rows.stop)]
-            if isinstance(rows, slice)
-            else [(row, row + 1) for row in rows.tolist()]
-        )
         data = bytearray()
         with lock:
-            for first, stop in spans:
-                kept_stream().seek(header + first * row_bytes)
-                data += kept_stream().read((stop - first) * row_bytes)
+            for span in _spans(rows):
+                kept_stream().seek(header + span.start * row_bytes)
+                data += kept_stream().read((span.stop - span.start) * row_bytes)
         return np.frombuffer(data, dtype).reshape(-1, *shape[1:])
 
     cut_short = size < header + math.prod(shape) * dtype.itemsize
     problem = f"is cut short: it holds less data than its shape {shape} needs." if cut_short else ""
     return DiskArray(path, key, shape, dtype, read, problem=PICKLED if dtype.hasobject else problem)
+
+
+def _spans(rows: RowIndex) -> list[slice]:
+    return [rows] if isinstance(rows, slice) else [slice(row, row + 1) for row in rows.tolist()]
 
 
 def _matlab(path: Path) -> dict[str, DiskArray]:
@@ -169,9 +156,8 @@ def _safetensors(path: Path) -> dict[str, DiskArray]:
         raise missing_extra(f"Reading {path}", "formats", error) from error
 
     def read(key: str, rows: RowIndex) -> Array:
-        spans = [rows] if isinstance(rows, slice) else [slice(row, row + 1) for row in rows.tolist()]
         with safe_open(path, framework="numpy") as file:
-            values: Array = np.concatenate([file.get_slice(key)[span] for span in spans])
+            values: Array = np.concatenate([file.get_slice(key)[span] for span in _spans(rows)])
         return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
 
     arrays = {}

@@ -35,8 +35,9 @@ def columns_by_role(sides: list[Side], options: ReadOptions) -> dict[str, list[S
             if name in roles and (roles[name], role) != ("id_column", "groups"):
                 raise two_roles(name, roles[name], role)
             roles[name] = role
-    for table, _ in sides if options.groups is None else ():
-        if (leader := leading_id(table, named=bool(ids))) and roles.get(leader) in (None, "id_column"):
+    for table, _ in sides:
+        leader = options.groups is None and leading_id(table, named=bool(ids))
+        if leader and roles.get(leader) in (None, "id_column"):
             roles[leader] = "implied_groups"
             break
     columns: dict[str, list[Side]] = {}

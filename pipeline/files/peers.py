@@ -38,12 +38,8 @@ def on_same_rows(own: Dataset, peer: Dataset, join: bool | None) -> Data:
     if not np.array_equal(rows, np.arange(peer.labels.rows)):
         latents = latents and latents.take(rows)
         streamed = [None if array is None else chosen_rows(array, rows) for array in streamed]
-        notes.append(
-            Note(
-                "peer_joined",
-                f"The rows of {theirs.source} were joined to those of {ours.source} by their ids.",
-            )
-        )
+        message = f"The rows of {theirs.source} were joined to those of {ours.source} by their ids."
+        notes.append(Note("peer_joined", message))
     return replace(
         ours,
         latents=latents,

@@ -23,11 +23,8 @@ def what_was_read(
         names = main.latents.names
         yield f"{counted(len(names), 'latent')} from {main.latents.source}: {listing(names)}."
     if main.sparse is not None:
-        latents, stored = (
-            counted(main.sparse.shape[1], "sparse latent"),
-            counted(main.sparse.nnz, "stored value"),
-        )
-        yield f"{latents} from {main.labels.source}, with {stored}."
+        latents = counted(main.sparse.shape[1], "sparse latent")
+        yield f"{latents} from {main.labels.source}, with {counted(main.sparse.nnz, 'stored value')}."
     if data.latents and data.latents.logvar is not None:
         yield "Their log-variances give each latent's KL to the prior."
     if data.latents and data.latents.logvar_problem:

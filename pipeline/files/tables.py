@@ -79,9 +79,8 @@ def _text(path: Path, hints: Hints) -> Table:
     start = layout.preamble_length(lines)
     above, lines = [line for line in lines[:start] if line.strip()], lines[start:]
     separator = layout.find_separator(lines, source, hints.split_on_spaces, data_suffix(path) == ".txt")
-    return _table_of_cells(
-        source, layout.split_lines(lines, separator, source, start + 1), hints, separator, above
-    )
+    cells = layout.split_lines(lines, separator, source, start + 1)
+    return _table_of_cells(source, cells, hints, separator, above)
 
 
 def _lines(path: Path) -> list[str]:
@@ -128,9 +127,8 @@ def _workbook(path: Path, hints: Hints) -> Table:
     if len(rows) < 2:
         raise InputError(f"{source} has no rows of data. {RECALCULATE}".strip())
     decimal = None if hints.decimal == "comma" else hints.decimal  # str() wrote the numbers with points
-    return replace(
-        _table_of_cells(source, rows, replace(hints, decimal=decimal), "\t", []), on_gaps=RECALCULATE
-    )
+    table = _table_of_cells(source, rows, replace(hints, decimal=decimal), "\t", [])
+    return replace(table, on_gaps=RECALCULATE)
 
 
 def _table_of_cells(source: str, cells: layout.Rows, hints: Hints, separator: str, above: list[str]) -> Table:

@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -78,10 +77,8 @@ def incomplete_rows(table: Table, gaps: Array, drop: bool) -> Array:
         cell, cure = table.frame.iat[row, column], f"To leave the column out, {others}"
         problem = "a missing value (NaN)" if pd.isna(cell) else "an infinite value"
         if isinstance(cell, str):
-            problem, cure = (
-                f"a missing value ({quoted(cell)})",
-                "If it is a class, set 'world.missing_labels=[]'.",
-            )
+            problem = f"a missing value ({quoted(cell)})"
+            cure = "If it is a class, set 'world.missing_labels=[]'."
         raise InputError(
             f"{table.place(row, table.frame.columns[column])} has {problem}; "
             f"{counted(int(rows.sum()), 'row')} of {len(rows):,} cannot be scored. "
@@ -168,15 +165,15 @@ def _check_classes(table: Table, name: str, declare: str) -> None:
             f"{len(labels):,} values in {len(column):,} rows. Save dates and measurements as plain numbers. "
             f"For classes, {declare}."
         )
-    spellings = defaultdict(list)
+    spellings: dict[str, str] = {}
     for label in labels:
         plain = " ".join(unicodedata.normalize("NFKC", label).split())
-        spellings[plain.casefold().rstrip(".") if len(plain) > 1 else plain].append(label)  # a and A differ
-    for first, second, *_ in (alike for alike in spellings.values() if len(alike) > 1):
-        raise InputError(
-            f"In {table.source}, the factor '{name}' has the labels {quoted(first)} and {quoted(second)}, "
-            f"which differ only in case, spacing or form. Spell them alike or, for two classes, {declare}."
-        )
+        plain = plain.casefold().rstrip(".") if len(plain) > 1 else plain  # a and A differ
+        if (first := spellings.setdefault(plain, label)) != label:
+            raise InputError(
+                f"In {table.source}, the factor '{name}' has the labels {quoted(first)} and {quoted(label)}, "
+                f"which differ only in case, spacing or form. Spell them alike or, to keep both, {declare}."
+            )
 
 
 def check_are_factors(table: Table, names: list[str], declared: Mapping[str, str]) -> None:

@@ -85,19 +85,6 @@ class Cell:
         """Return the value of the key that has this role, or None if no key has it."""
         return self.settings().get(self.roles[name]) if name in self.roles else None
 
-    @property
-    def name(self) -> str:
-        """A short name that tells it from the other cells of its table, such as "rotated rho=0.5 seed=3"."""
-        is_file = self.encoder == "recorded" and "run" in self.roles
-        subject = (
-            [] if is_file and self.config.get("run") else [self.role("run") if is_file else self.encoder]
-        )
-        hidden = {self.roles.get("peers"), self.roles.get("run") if is_file else None, *self.pooled}
-        keys = {key: value for key, value in self.axes.items() if key not in hidden}
-        keys |= {"protocol": self.config["protocol"]} if self.config["protocol"] != "default" else {}
-        keys |= {"seed": self.config["seed"]} if self.config["seed"] or not is_file else {}
-        return " ".join([*subject, *(f"{key.rpartition('.')[2]}={as_text(keys[key])}" for key in keys)])
-
     def __str__(self) -> str:
         """The overrides that pick this cell out of its sweep."""
         keys: dict[str, Any] = {"world": self.world, "encoder": self.encoder}

@@ -13,7 +13,7 @@ import numpy as np
 from pipeline.core import Fit, Note
 from pipeline.results.files import digest, replacing
 from pipeline.results.folder import OUTPUTS
-from pipeline.results.locks import LOCK_FILE, locked_now
+from pipeline.results.locks import LOCK_FILE, Lock, locked
 
 FITS_FOLDER = OUTPUTS / ".fits"
 KEY_LENGTH = 24
@@ -68,9 +68,11 @@ def clear_cache(cache: Path) -> int:
     """Remove every fit but those in training now, and return the number of such trainings."""
     running = 0
     for folder in {file.parent for file in _our_files(cache)}:
-        with locked_now(folder / LOCK_FILE) as free:
-            running += not free
-            for file in (*_our_files(cache, folder.name), folder / LOCK_FILE) if free else ():
+        with locked(folder / LOCK_FILE, wait=False) as state:
+            if state is Lock.BUSY:
+                running += 1
+                continue
+            for file in (*_our_files(cache, folder.name), folder / LOCK_FILE):
                 file.unlink(missing_ok=True)
         with suppress(OSError):  # it holds something else
             folder.rmdir()

@@ -49,12 +49,6 @@ class Manifest:
     command_key: str = ""  # equal for two commands that ask for the same table
     format_version: int = FORMAT_VERSION
 
-    @property
-    def variables(self) -> dict[str, str]:
-        """The environment variables that are the same in all cells, each with a hash of its value."""
-        common = set.intersection(*(set(cell.variables.items()) for cell in self.cells)) if self.cells else ()
-        return dict(sorted(common))
-
 
 def without_variables(command: str) -> str:
     """Return a command line with the values that it gives to environment variables left out."""

@@ -1,6 +1,5 @@
 """Keeps fits and encodings on disk, so that a cell trains and encodes only what no earlier one has."""
 
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from pipeline.core.stages import Cache, Training
 from pipeline.results.cells import Cell
 from pipeline.results.files import digest
 from pipeline.results.fits import KEY_LENGTH, fit_file, kept_file, read_fit, write_fit
-from pipeline.results.locks import LOCK_FILE, locked
+from pipeline.results.locks import LOCK_FILE, Lock, locked
 from pipeline.sweep import identity
 from pipeline.sweep.building import TARGET, build_encoder, build_world, storable
 from pipeline.sweep.interpolations import revealed
@@ -28,10 +27,6 @@ class CacheUse:
     import_path: list[str]
     metric_files: list[str]  # the user's, on which no fit depends
     forced: str | None = None  # if set, only what is stored with this mark is reused
-
-
-def force_mark() -> str:
-    return uuid.uuid4().hex
 
 
 def asked_checkpoints(cells: Iterable[Cell]) -> dict[str, list[int]]:
@@ -72,9 +67,10 @@ class DiskCache(Cache):
         if fit := entry.load(fit_file(entry.folder, step)):
             return fit
         entry.folder.mkdir(parents=True, exist_ok=True)
-        with locked(entry.folder / LOCK_FILE) as held:
-            for abandoned in entry.folder.glob(".*.tmp") if held else ():
-                abandoned.unlink()
+        with locked(entry.folder / LOCK_FILE) as state:
+            if state is Lock.HELD:
+                for abandoned in entry.folder.glob(".*.tmp"):
+                    abandoned.unlink()
             if fit := entry.load(fit_file(entry.folder, step)):
                 return fit
             entry.train(train, step, self.use.checkpoints.get(digest(options), []))
@@ -154,22 +150,16 @@ class _Entry(Store):
         use, cell = self.cache.use, self.cache.cell
         code = identity.fitting_digest([self.cache.world, self.encoder])
         imports = use.import_path if any(map(identity.is_code, self._inputs)) else []
-        key = [
-            self.options,
-            self.data.source,
-            cell.config["seed"],
-            cell.variables,
-            self._inputs,
-            imports,
-            code,
-        ]
+        rows = [self.data.source, cell.config["seed"]]
+        key = [self.options, *rows, cell.variables, self._inputs, imports, code]
         return Path(use.folder, digest(key)[:KEY_LENGTH])
 
     @cached_property
     def _inputs(self) -> identity.Hashes:
         inputs = self.cache.world_inputs(self.data) | identity.input_hashes([self.encoder])
-        for path in (path for path in inputs if inputs[path] == identity.MISSING):
-            raise InputError(f"{path} has gone since the command started.")
+        for path, sha256 in inputs.items():
+            if sha256 == identity.MISSING:
+                raise InputError(f"{path} has gone since the command started.")
         return inputs
 
 

@@ -131,7 +131,8 @@ class CellChecker:
                 raise
             self._study_errors.setdefault(encoder_key, error)
         else:
-            self._study_errors |= {encoder_key: None} if self._study else {}
+            if self._study:
+                self._study_errors[encoder_key] = None
 
     def _metrics_of(self, job: JobConfig) -> tuple[dict[str, Any], frozenset[str], identity.Hashes]:
         return self._once(self._metrics, job.values.get("metric") or {}, job.values.get("protocol"))
@@ -143,9 +144,8 @@ class CellChecker:
         requests, complete, left_open = build_requests(sections, str(protocol)), {}, set[str]()
         for request in requests:
             name, given = request.name, sections[request.name]
-            complete[name] = ({TARGET: given[TARGET]} if TARGET in given else {}) | storable(
-                dict(request.options)
-            )
+            target = {TARGET: given[TARGET]} if TARGET in given else {}
+            complete[name] = target | storable(dict(request.options))
             left_open |= {f"metric.{name}.{key}" for key in request.options if given.get(key) is None}
             self.declarations[name] = Declaration.of(request.metric)
         code = identity.input_hashes(request.metric for request in requests)
@@ -164,9 +164,8 @@ def with_axes(planned: Sequence[PlannedCell], searched: set[str]) -> tuple[list[
         names = {f"world.{TARGET}": each.cell.world, f"encoder.{TARGET}": each.cell.encoder}
         for key, value in flat.items():
             values.setdefault((key, names.get(key, "")), set()).add(as_text(value))
-    varying = (
-        key for (key, _), seen in values.items() if len(seen) > 1 or key in searched or key[:4] == "run."
-    )
+    always = searched | {key for key, _ in values if key.startswith("run.")}
+    varying = (key for (key, _), seen in values.items() if len(seen) > 1 or key in always)
     axes = [key for key in dict.fromkeys(varying) if key not in CELL_COLUMNS]
     cells = [
         replace(each.cell, axes={key: flat[key] for key in axes if flat.get(key) is not None})

@@ -54,12 +54,11 @@ class Cluster:
         folder = (SHARDS / uuid.uuid4().hex[:12]).resolve()
         folder.mkdir(parents=True)
         shards = {folder / f"{index}.json": list(jobs[index::count]) for index in range(count)}
+        cores = self._options.get("cpus_per_task") or 1
         for path, share in shards.items():
             self._submitted.callback(path.unlink, missing_ok=True)
-            Shard(share, str(Path.cwd()), self._config_dirs, self._options.get("cpus_per_task") or 1).write(
-                path
-            )
-        launches: list[Callable[[], tuple[list[CellResult], str]]]
+            Shard(share, str(Path.cwd()), self._config_dirs, cores).write(path)
+        launches: list[Launch]
         if self._plan.launcher == "dask":
             launches = [partial(self._on_dask, path, carried(share)) for path, share in shards.items()]
         else:

@@ -113,10 +113,7 @@ def _computed(job: Job, folder: Path, threads: int, display: Display | None) -> 
     clean = partial(scrubbed, variables=job.environment)
     return CellResult(
         job.cell,
-        [
-            replace(row, reason=clean(row.reason or "")) if row.status == "skipped" else row
-            for row in report.rows
-        ],
+        [replace(row, reason=row.reason and clean(row.reason)) for row in report.rows],
         identity.versions(),
         started=0.0,
         seconds=0.0,

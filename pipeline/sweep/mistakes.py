@@ -59,8 +59,8 @@ def _without_effect(plan: Plan, typed: Collection[str], cells: Sequence[Cell]) -
     hydra = plan.config.hydra
     if hydra.job.chdir:
         yield "hydra.job.chdir", "cells run in this folder, where their paths were checked"
-    for key in typed if not hydra.callbacks else ():
-        if key.startswith(NO_JOB_FOLDERS):
+    for key in typed:
+        if key.startswith(NO_JOB_FOLDERS) and not hydra.callbacks:
             yield key, "a cell's files are in cells/ID, with no Hydra folder or log"
     if "samples" in typed and not any(cell.config["samples"] for cell in cells):
         yield "samples", f"world={cells[0].world} is scored on all its rows"

@@ -77,9 +77,8 @@ def chosen_folder(plan: Plan, command_line: str) -> Path:
         return stored.get("command_key", stored.get("command")) in (plan.command_key, command_line)
 
     first, last = plan.folders[0], plan.folders[-1]
-    return (
-        first if not is_repeated_in(last) and (is_repeated_in(first) or not _stored_manifest(first)) else last
-    )
+    is_free = is_repeated_in(first) or not _stored_manifest(first)
+    return first if is_free and not is_repeated_in(last) else last
 
 
 def require_ours(folder: Path, inputs: Iterable[str]) -> None:

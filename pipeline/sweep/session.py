@@ -1,5 +1,6 @@
 """One command's cells, from the sweeper's first batch to the last. Hydra's plugins call into this."""
 
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -15,12 +16,11 @@ from omegaconf import DictConfig, read_write
 from hydra_plugins import _disentanglement as plugins
 from pipeline.core.console import say, with_progress
 from pipeline.core.wording import counted
-from pipeline.results.cells import Cell, CellResult, clear_unfinished
+from pipeline.results.cells import CellResult, clear_unfinished
 from pipeline.results.files import digest
 from pipeline.results.folder import Results, write_results
 from pipeline.results.locks import exclusive
 from pipeline.sweep import naming, resuming, search
-from pipeline.sweep.cache import force_mark
 from pipeline.sweep.callbacks import JobCallbacks, job_return
 from pipeline.sweep.cluster import Cluster
 from pipeline.sweep.grid import grid_jobs
@@ -48,6 +48,7 @@ class Session(ExitStack):
     plan: Plan
     folder: Path
     grid: list[list[str]]  # every job of the command, unless it is a search
+    _engine: Workers | Cluster
 
     def __init__(self, planner: Planner, display: Callable[..., Any]) -> None:
         super().__init__()
@@ -56,7 +57,8 @@ class Session(ExitStack):
         self.callbacks = JobCallbacks(None, planner.composer)
         self.trials: list[tuple[Overrides, JobReturn]] = []  # of a search
         self._finished: dict[str, CellResult | None] = {}
-        self._searching, self._forced = False, force_mark()
+        self._searching = False
+        self._mark = uuid.uuid4().hex  # of the fits that force=true has made anew
         self._sweeper_config: DictConfig | None = None
 
     def run(self) -> None:
@@ -88,7 +90,8 @@ class Session(ExitStack):
             if self.results is None:
                 self.planner.look_at_data(batch)
         returns = self._launch(batch, partial(self.planner.plan, search=self._searching))
-        self.trials += zip(batch, returns, strict=True) if self._searching else ()
+        if self._searching:
+            self.trials += zip(batch, returns, strict=True)
         return returns
 
     @cached_property
@@ -102,13 +105,16 @@ class Session(ExitStack):
         kept = self._open(plan_of(added[0][0])) if self.results is None else []
         manifest = self.planner.manifest(self.plan)
         done = self._finished.keys() | {result.cell.id for result in kept}
-        stored, jobs = self._stored_and_missing([cell for cell in manifest.cells if cell.id not in done])
+        wanted = [cell for cell in manifest.cells if cell.id not in done]
+        forced = self._mark if self.plan.settings.force else None
+        stored, jobs = resuming.stored_and_missing(self.planner, self.plan, self.folder, wanted, forced)
         stored += kept
         if self.plan.settings.dry_run:
             _list_cells(Results(self.folder, manifest, {result.cell.id: result.rows for result in stored}))
             raise DryRun
-        for world in self.planner.checker.worlds.values() if jobs else ():
-            world.fetch()
+        if jobs:
+            for world in self.planner.checker.worlds.values():
+                world.fetch()
         rows = {result.cell.id: result.rows for result in (*self._finished.values(), *stored) if result}
         self.results = results = Results(self.folder, manifest, rows, loaded=self._finished)
         resuming.start_folder(results, changing=bool(jobs))
@@ -138,9 +144,7 @@ class Session(ExitStack):
         """Say what was decided, and take the results folder. Return the results of vanished files."""
         self.plan, planner = plan, self.planner
         if plan.launcher == "local":
-            self._engine: Workers | Cluster = Workers(
-                plan.cores, plan.joblib_options, chose=bool(plan.workers)
-            )
+            self._engine = Workers(plan.cores, plan.joblib_options, chose=bool(plan.workers))
         else:
             self._engine = Cluster(plan, planner.composer, planner.command.config_dirs)
         self.callback(self._engine.stop)
@@ -172,10 +176,6 @@ class Session(ExitStack):
         self.enter_context(exclusive(self.folder))
         self.callback(clear_unfinished, self.folder)
         self.callback(self._engine.stop)  # before the lock goes
-
-    def _stored_and_missing(self, cells: Sequence[Cell]) -> tuple[list[CellResult], list[Job]]:
-        forced = self._forced if self.plan.settings.force else None
-        return resuming.stored_and_missing(self.planner, self.plan, self.folder, cells, forced)
 
     def _start(self, jobs: Sequence[Job], results: Results) -> Iterator[CellResult]:
         alone = len(results.manifest.cells) == 1 and not self._searching

@@ -10,12 +10,11 @@ import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pipeline.results.cells import CellResult, clear_unfinished, is_alive
-from pipeline.results.locks import locked_now
+from pipeline.results.locks import Lock, locked
 from pipeline.sweep.identity import watch_imports
 from pipeline.sweep.job import Display, Job, run_job
 
@@ -113,8 +112,9 @@ def _died(job: Job) -> str:
 def _start_worker(parent: int, scratch: str, gpus: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     if gpus:  # joblib does not number its workers, so each takes the first number that no other holds
-        seats = (locked_now(Path(scratch, str(number))) for number in count())
-        number = next(number for number, seat in enumerate(seats) if _held_by_worker.enter_context(seat))
+        number = 0
+        while _held_by_worker.enter_context(locked(Path(scratch, str(number)), wait=False)) is Lock.BUSY:
+            number += 1
         os.environ["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
 
     def exit_with_parent() -> None:

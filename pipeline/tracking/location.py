@@ -1,7 +1,5 @@
 """Where MLflow's store and its pages are, named without giving away credentials."""
 
-import hashlib
-import json
 import os
 import re
 import shlex
@@ -10,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlparse
 
+from pipeline.results.files import digest
 from pipeline.results.folder import OUTPUTS
 
 LOCAL_STORE = "mlflow.db"
@@ -42,7 +41,7 @@ class Pages:
 
 def short_hash(value: object) -> str:
     """Return 16 hex digits for a JSON value. Stored runs are found by them, so this must never change."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    return digest(value)[:16]
 
 
 def folder_key(folder: Path) -> str:

@@ -91,9 +91,8 @@ class Mirror:
         say(f"MLflow: {first}{link.address}")
         if self._summary and self._outline:
             if not charts_are_whole(self._outline):
-                say(
-                    f"  Charts: {self._address}{self._pages.run(self._summary.run_id, SUMMARY_FIGURE)}", "dim"
-                )
+                figure = self._pages.run(self._summary.run_id, SUMMARY_FIGURE)
+                say(f"  Charts: {self._address}{figure}", "dim")
             elif self._has_view and len(self._outline.cells) > 1:
                 say(f"  Charts: {link.address}&compareRunsMode=CHART", "dim")
             say(f"  Summary: {self._address}{self._pages.run(self._summary.run_id)}", "dim")

@@ -62,16 +62,12 @@ def _list(composer: Composer, asked: str | None) -> int:
             title, summary = _component(composer, group, name)
             groups[title].append((name, summary))
     for name, metric in metrics.items():
-        title = METRIC_TITLES[
-            next((need for need in (Need.STRATEGIES, Need.FACTORS) if need in metric.needs), None)
-        ]
-        groups[title].append((name, f"{metric.summary}\nBlind spot: {metric.blind_spot}"))
+        need = next((need for need in (Need.STRATEGIES, Need.FACTORS) if need in metric.needs), None)
+        groups[METRIC_TITLES[need]].append((name, f"{metric.summary}\nBlind spot: {metric.blind_spot}"))
     for title, lines in groups.items():
         _show(title, lines)
-    _show(
-        "Bundles",
-        {**{name: ", ".join(members) for name, members in bundles().items()}, "all": "every metric"}.items(),
-    )
+    members = [(name, ", ".join(names)) for name, names in bundles().items() if name != "all"]
+    _show("Bundles", [("all", "every metric"), *members])
     _show("Protocols", ((name, protocol.summary) for name, protocol in PROTOCOLS.items()))
     _show("Experiments", ((name, _comment(composer, name)) for name in composer.options("experiment")))
     say("`python -m pipeline list METRIC` gives a metric's scores, ranges, options and reference.")
@@ -110,10 +106,8 @@ def _metric_details(metric: Metric) -> Iterator[Line]:
     yield "measures", metric.summary
     yield "scores", "\n".join(f"{name}: {_range(score)}" for name, score in metric.scores.items())
     yield "needs", ", ".join(sorted(need.name.lower() for need in metric.needs))
-    yield (
-        "options",
-        ", ".join(f"{name}={option.default}" for name, option in parameters(metric.compute).items()),
-    )
+    options = parameters(metric.compute)
+    yield "options", ", ".join(f"{name}={option.default}" for name, option in options.items())
     yield "blind spot", metric.blind_spot
     yield "reference", metric.reference
 

@@ -3,17 +3,12 @@
 import argparse
 from pathlib import Path
 
+from pipeline.cli.status import FAILED, WRONG_INPUT
 from pipeline.core.console import complain, say, with_progress
 from pipeline.core.errors import InputError
 from pipeline.core.wording import counted
 from pipeline.results.cells import read_result
-from pipeline.results.folder import (
-    OUTPUTS,
-    read_results,
-    results_folder,
-    stored_names,
-    write_results,
-)
+from pipeline.results.folder import OUTPUTS, read_results, results_folder, stored_names, write_results
 from pipeline.results.locks import exclusive
 from pipeline.tracking import Tracker
 
@@ -33,10 +28,10 @@ def run(args: argparse.Namespace) -> int:
                 tracker = _sync(folder)
         except InputError as error:  # one damaged folder must not hold back the others
             complain(str(error))
-            status = 2
+            status = WRONG_INPUT
             continue
         if tracker.broken:
-            return 1
+            return FAILED
         say(f"{folder.name}: {counted(tracker.written, 'run')} logged.")
         tracker.show_link()
     return status

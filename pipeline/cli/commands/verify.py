@@ -94,9 +94,8 @@ def _recomputed(cells: Sequence[Cell], manifest: Manifest, workers: int | None) 
     code = {path: identity.current_hash(path) for path in manifest.inputs if identity.is_code(path)}
     scores = {name: list(declared.scores) for name, declared in manifest.metrics.items()}
     with TemporaryDirectory() as scratch:
-        cache = CacheUse(
-            str(Path(scratch, "fits")), asked_checkpoints(cells), [], []
-        )  # so training is checked too
+        fits = str(Path(scratch, "fits"))  # none is stored there, so training is checked too
+        cache = CacheUse(fits, asked_checkpoints(cells), [], [])
         jobs = [Job(cell, scratch, cache, scores, code) for cell in trainings_first(cells)]
         pool = Workers(cores, chose=bool(workers))
         try:
@@ -149,9 +148,8 @@ def _changes(manifest: Manifest) -> Iterator[str]:
         yield f"pipeline's code (revision {' -> '.join(revision or 'unknown' for revision in revisions)})"
     yield from (f"the file {path}" for path in identity.changed({"files": manifest.inputs}))
     variables = {item for cell in manifest.cells for item in cell.variables.items()}
-    for name in sorted(
-        {name for name, then in variables if variable_hash(name, os.getenv(name, "")) != then}
-    ):
+    differing = {name for name, then in variables if variable_hash(name, os.getenv(name, "")) != then}
+    for name in sorted(differing):
         yield f"the variable {name}, which {'differs' if name in os.environ else 'is not set'}"
 
 
