@@ -3,18 +3,17 @@
 It knows which moves are legal, and never sees a label or calls a strategy's rule.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.core.arrays import Array
 from pipeline.core.threads import serial_maths
-from pipeline.strategy.models import StrategyModel
 from pipeline.strategy.problem import Move, Problem
-from pipeline.strategy.prompts import Prompt
+from pipeline.strategy.step_policy import Lines, StepPolicy, choices
 from pipeline.strategy.task import Demonstrations
 
 FEATURES = ("position", "span", "gain")
@@ -40,36 +39,21 @@ class Mixture:
         return self.routes.get((problem.family, min(problem.size, largest)), uniform)
 
 
-class Policies(StrategyModel):
-    """Each family's mixture, which may be the same one for all. The wording is ignored."""
+class Policies(StepPolicy):
+    """Each family's mixture, which may be the same one for all."""
 
-    sampling, stores_outputs = "legal", False
+    stores_outputs = False
 
     def __init__(self, latents: int, mixtures: Mapping[str, Mixture]) -> None:
-        self.latents = latents
+        super().__init__(latents)
         self.mixtures = mixtures
-        self._posterior, self._generate = cache(self._infer), cache(self._follow)
 
-    def router(self, prompt: Prompt, rng: np.random.Generator) -> Array:
-        return self.mixtures[prompt.problem.family].route(prompt.problem)
+    def log_router(self, problem: Problem) -> Array:
+        return np.log(self.mixtures[problem.family].route(problem))
 
-    def posterior(self, prompt: Prompt, trace: str, rng: np.random.Generator) -> Array:
-        return self._posterior(prompt.problem, trace)
-
-    def generate(self, prompt: Prompt, latent: int, rng: np.random.Generator) -> str:
-        return self._generate(prompt.problem, latent)
-
-    def _infer(self, problem: Problem, trace: str) -> Array:
-        mixture = self.mixtures[problem.family]
-        joint = np.log(mixture.route(problem))
-        for menu, chosen in _choices(problem, trace):
-            scores = _features(menu) @ mixture.weights.T
-            joint += scores[chosen] - np.logaddexp.reduce(scores)
-        return np.exp(joint - np.logaddexp.reduce(joint))
-
-    def _follow(self, problem: Problem, latent: int) -> str:
-        weights = self.mixtures[problem.family].weights[latent]
-        return problem.solve(lambda moves: moves[int(np.argmax(_features(_menu(moves)) @ weights))])
+    def log_policy(self, problem: Problem, written: Lines, moves: Sequence[Move]) -> Array:
+        scores = _features(_menu(moves)) @ self.mixtures[problem.family].weights.T
+        return scores - np.logaddexp.reduce(scores)
 
 
 def fit_mixture(
@@ -97,7 +81,7 @@ class _Corpus:
         from scipy.sparse import csr_array
 
         traces = [
-            ((problem.family, problem.size), list(_choices(problem, trace)))
+            ((problem.family, problem.size), [(_menu(moves), at) for _, moves, at in choices(problem, trace)])
             for problem, trace in demonstrations
         ]
         self.routes = sorted({route for route, _ in traces})
@@ -153,11 +137,6 @@ class _Corpus:
     def _per_menu(self, operation: np.ufunc, values: Array) -> Array:
         """Reduce the rows of each menu, and repeat the result for each of its moves."""
         return operation.reduceat(values, self.starts).repeat(self.lengths, axis=0)
-
-
-def _choices(problem: Problem, trace: str) -> Iterator[tuple[Menu, int]]:
-    """Yield the menu and the move taken, at each step that offers a choice."""
-    return ((_menu(moves), chosen) for moves, chosen in problem.replay(trace) if len(moves) > 1)
 
 
 def _menu(moves: Sequence[Move]) -> Menu:

@@ -87,7 +87,13 @@ class Tasks:
         return self.sizes.get(family, self.families[family].sizes)
 
     def priors(self, family: str) -> Array:
-        return strategy_priors(self.families[family], self.dependence, self.sizes_of(family), self.strategies)
+        """Return P(strategy | size) as (sizes, strategies): uniform, mixed with the size's own."""
+        offered = np.array([self.strategies.index(name) for name in self.families[family].strategies])
+        steps = np.arange(len(self.sizes_of(family)))
+        priors = np.zeros((len(steps), len(self.strategies)))
+        priors[:, offered] = (1 - self.dependence) / len(offered)
+        priors[steps, offered[steps * len(offered) // len(steps)]] += self.dependence
+        return priors
 
     def training(self, count: int) -> Iterator[Prompt]:
         """Yield `count` prompts of each family to learn from. Small instances repeat, as in any sample."""
@@ -177,10 +183,7 @@ class Tasks:
 
     def sample_factors(self, rows: int, rng: np.random.Generator) -> Array:
         """Return the factors of examples from the train and test splits together. It draws no instances."""
-        family, template = (
-            rng.integers(len(self.families), size=rows),
-            rng.integers(len(TEMPLATES), size=rows),
-        )
+        family, template = (rng.integers(len(kinds), size=rows) for kinds in (self.families, TEMPLATES))
         size, magnitude = rng.random((2, rows))
         priors = np.zeros((rows, len(self.strategies)))
         for index, name in enumerate(self.families):
@@ -225,18 +228,6 @@ def is_test(problem: Problem) -> bool:
     """Return whether an instance is held out. No seed has a say, so none trains on another's test set."""
     digest = hashlib.sha256(f"{problem.family}: {problem.data}".encode()).digest()
     return int.from_bytes(digest) % ONE_TEST_IN == 0
-
-
-def strategy_priors(
-    kind: Family, dependence: float, sizes: range | None = None, names: Sequence[str] = STRATEGIES
-) -> Array:
-    """Return P(strategy | size) as (sizes, names): uniform, mixed with the one that the size prefers."""
-    offered = np.array([names.index(name) for name in kind.strategies])
-    steps = np.arange(len(sizes or kind.sizes))
-    priors = np.zeros((len(steps), len(names)))
-    priors[:, offered] = (1 - dependence) / len(offered)
-    priors[steps, offered[steps * len(offered) // len(steps)]] += dependence
-    return priors
 
 
 def draw_strategies(prompts: Sequence[Prompt], rng: np.random.Generator) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -87,6 +88,12 @@ class Records:
     def names(self) -> list[str]:
         """The strategies of all families; equal names are the same strategy."""
         return sorted(set().union(*self.strategies))
+
+    @cached_property
+    def columns(self) -> list[list[int]]:
+        """For each family, the place of each of its strategies among `names`."""
+        place = {name: at for at, name in enumerate(self.names)}
+        return [[place[name] for name in names] for names in self.strategies]
 
     @property
     def strategy_counts(self) -> Array:

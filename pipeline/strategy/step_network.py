@@ -1,7 +1,7 @@
 """A network that chooses among the legal moves under each latent. Importing this loads PyTorch."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -13,13 +13,10 @@ from torch.nn.utils.rnn import pad_sequence
 from pipeline.core import InputError
 from pipeline.core.arrays import Array
 from pipeline.core.model import Curves
-from pipeline.strategy.models import StrategyModel
 from pipeline.strategy.move_text import feature_count, move_features, prompt_features
 from pipeline.strategy.problem import Move, Problem
-from pipeline.strategy.prompts import Prompt
+from pipeline.strategy.step_policy import Lines, StepPolicy, choices
 from pipeline.strategy.task import Demonstrations
-
-Lines = tuple[str, ...]
 
 
 class StepNetwork(nn.Module):
@@ -52,9 +49,10 @@ class Choices:
         prompts, features, taken, owners = [], [], [], []
         for owner, (problem, trace) in enumerate(demonstrations):
             prompts.append(prompt_features(problem, families))
-            for written, offered, chosen in _choices_in(problem, trace):
+            for written, moves, chosen in choices(problem, trace):
+                offered = [move.line for move in moves]
                 features.append(torch.from_numpy(move_features(problem, families, written, offered)))
-                taken.append(offered.index(chosen))
+                taken.append(chosen)
                 owners.append(owner)
         if not features:
             raise InputError("No training problem offers a choice of moves, so there is nothing to learn.")
@@ -81,10 +79,8 @@ class Choices:
         return {"loss": -beta * joint.logsumexp(1).mean(), **terms}
 
 
-class NeuralPolicy(StrategyModel):
-    """A trained network as a model: the exact posterior, and the likeliest move at each step."""
-
-    sampling = "legal"
+class NeuralPolicy(StepPolicy):
+    """A trained network as a model."""
 
     def __init__(
         self,
@@ -93,56 +89,21 @@ class NeuralPolicy(StrategyModel):
         curves: Curves,
         settings: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self.latents, self.curves = network.router.out_features, curves
-        self._network, self._families, self._settings = network, families, settings
+        super().__init__(network.router.out_features)
+        self.curves, self._network, self._families, self._settings = curves, network, families, settings
         self._device = network.router.weight.device
-        # The wording is ignored, and the solutions of one problem share their first steps.
-        self._route, self._policy = cache(self._log_router), cache(self._log_policy)
-        self._posterior, self._solution = cache(self._infer), cache(self._follow)
+        self._policy = cache(self._of_lines)  # the solutions of one problem share their first steps
 
-    def router(self, prompt: Prompt, rng: np.random.Generator) -> Array:
-        return np.exp(self._route(prompt.problem))
-
-    def posterior(self, prompt: Prompt, trace: str, rng: np.random.Generator) -> Array:
-        return self._posterior(prompt.problem, trace)
-
-    def generate(self, prompt: Prompt, latent: int, rng: np.random.Generator) -> str:
-        return self._solution(prompt.problem, latent)
-
-    def _infer(self, problem: Problem, trace: str) -> Array:
-        joint = self._route(problem) + sum(
-            self._policy(problem, written, offered)[offered.index(chosen)]
-            for written, offered, chosen in _choices_in(problem, trace)
-        )
-        return np.exp(joint - np.logaddexp.reduce(joint))
-
-    def _follow(self, problem: Problem, latent: int) -> str:
-        written: list[str] = []
-
-        def choose(moves: Sequence[Move]) -> Move:
-            offered = tuple(move.line for move in moves)
-            best = int(self._policy(problem, tuple(written), offered)[:, latent].argmax()) if moves[1:] else 0
-            written.append(offered[best])
-            return moves[best]
-
-        return problem.solve(choose)
-
-    def _log_router(self, problem: Problem) -> Array:
+    def log_router(self, problem: Problem) -> Array:
         features = torch.tensor(prompt_features(problem, self._families), device=self._device)
         with self._settings():
             return self._network.router(features).cpu().double().log_softmax(0).numpy()
 
-    def _log_policy(self, problem: Problem, written: Lines, offered: Lines) -> Array:
+    def log_policy(self, problem: Problem, written: Lines, moves: Sequence[Move]) -> Array:
+        return self._policy(problem, written, tuple(move.line for move in moves))
+
+    def _of_lines(self, problem: Problem, written: Lines, offered: Lines) -> Array:
         features = torch.tensor(move_features(problem, self._families, written, offered), device=self._device)
         with self._settings():
             policy = self._network(features[None], torch.tensor([len(offered)], device=self._device))
             return policy[0].cpu().double().numpy()
-
-
-def _choices_in(problem: Problem, trace: str) -> Iterator[tuple[Lines, Lines, str]]:
-    """Yield, at each step with a choice, the lines so far, those on offer and the one that was taken."""
-    written: Lines = ()
-    for moves, chosen in problem.replay(trace):
-        if len(moves) > 1:
-            yield written, tuple(move.line for move in moves), moves[chosen].line
-        written += (moves[chosen].line,)

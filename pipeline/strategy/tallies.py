@@ -62,10 +62,9 @@ def matches(groups: Array, labels: Array, weights: Any) -> Array:
 
 def pooled_table(records: Records, by_family: Array) -> Array:
     """Return the sum of the families' tables, in which equal names share a column."""
-    column = {name: index for index, name in enumerate(records.names)}
-    pooled = np.zeros((by_family.shape[1], len(column)))
-    for table, names in zip(by_family, records.strategies, strict=True):
-        pooled[:, [column[name] for name in names]] += table[:, : len(names)]
+    pooled = np.zeros((by_family.shape[1], len(records.names)))
+    for table, columns in zip(by_family, records.columns, strict=True):
+        pooled[:, columns] += table[:, : len(columns)]
     return pooled
 
 

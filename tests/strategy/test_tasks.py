@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.strategy.families import FAMILIES, parse_problem
 from pipeline.strategy.problem import STRATEGIES, numbers_in
-from pipeline.strategy.prompts import Tasks, strategy_priors
+from pipeline.strategy.prompts import Tasks
 
 TASKS = Tasks(seed=0, dependence=0.5)
 SYSTEM = "x1+4x2+2x3=15, 2x1+x2+3x3=13, x1-x2+x3=2"
@@ -153,7 +153,7 @@ def test_evaluation_has_distinct_instances_under_every_template():
 
 
 def test_the_preferred_strategy_follows_the_size():
-    priors = strategy_priors(FAMILIES["sorting"], 0.7)
+    priors = Tasks(0, 0.7).priors("sorting")
     assert [STRATEGIES[index] for index in priors.argmax(axis=1)] == [
         "forward",
         "forward",

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.core import Context, Note, Result, Score, Table, metric
+from pipeline.core import Context, Note, Result, Score, Table
 from pipeline.core.arrays import Array
 from pipeline.core.options import Count
 from pipeline.estimators.counting import share_entropy
@@ -20,9 +20,7 @@ from pipeline.strategy.metrics.breakdown import (
 )
 from pipeline.strategy.metrics.common import (
     CLASSIC,
-    NEEDS,
     NO_OBSERVED,
-    REFERENCE,
     LatentAssignment,
     ScoreOrReason,
     Values,
@@ -32,6 +30,7 @@ from pipeline.strategy.metrics.common import (
     latent_names,
     posterior_assignment,
     result,
+    strategy_metric,
     where_shared,
 )
 
@@ -84,13 +83,11 @@ SCORES = {
 }
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="How well the posterior's latents match strategies: per prompt, per family and everywhere.",
     blind_spot="Any function of the text, even a hash, tells one prompt's strategies apart, so read the "
     "adjusted family score. It never tests generation.",
-    reference=REFERENCE,
     classic=CLASSIC,
 )
 def alignment(ctx: Context, *, min_families: Count = 2) -> Result:

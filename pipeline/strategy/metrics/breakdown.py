@@ -94,9 +94,8 @@ def matched_or_pooled(records: Records, tables: Array, family: int, pooled: bool
     """Return a family's terms of a matching score: its own Match, or its table spread over all strategies."""
     if not pooled:
         return match(tables)[:, None]
-    names, offered = records.names, records.strategies[family]
-    spread = np.zeros((*tables.shape[:2], max(1, len(names))))
-    spread[:, :, [names.index(name) for name in offered]] = tables[:, :, : len(offered)]
+    spread = np.zeros((*tables.shape[:2], max(1, len(records.names))))
+    spread[:, :, records.columns[family]] = tables[:, :, : len(records.columns[family])]
     return spread.reshape(len(tables), -1)
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from pipeline.core import Context, Need, NotApplicable, Result, Score, Table, shared
+from pipeline.core import Context, Need, NotApplicable, Result, Score, Table, metric, shared
 from pipeline.core.arrays import Array
 from pipeline.estimators.counting import share_entropy
 from pipeline.strategy import tallies
@@ -16,8 +16,6 @@ from pipeline.strategy.chance import chance_tables, prompt_chance
 from pipeline.strategy.match_sums import match
 from pipeline.strategy.record_arrays import Observed, Records, Traces
 
-NEEDS = (Need.STRATEGIES,)
-REFERENCE = "Defined here; docs/strategy-task.md has the formulas."
 NO_OBSERVED = "needs observed records that follow a strategy, and there are none"
 NO_FORCED = "needs forced records, and there are none"
 LEAST_VARIANCE = 1e-12
@@ -29,6 +27,10 @@ CLASSIC = {"min_families": 1}
 
 ScoreOrReason = float | str  # a score, or the reason why it is undefined
 Values = dict[str, ScoreOrReason]
+
+strategy_metric = partial(
+    metric, needs=(Need.STRATEGIES,), reference="Defined here; docs/strategy-task.md has the formulas."
+)
 
 
 def detail(title: str, meaning: str, **declared: Any) -> Score:

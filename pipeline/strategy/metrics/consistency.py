@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from pipeline.core import Context, Result, Score, metric
+from pipeline.core import Context, Result, Score
 from pipeline.core.arrays import Array
 from pipeline.strategy.metrics.breakdown import Formula, breakdown, ratio
 from pipeline.strategy.metrics.common import (
-    NEEDS,
     NO_FORCED,
-    REFERENCE,
     ScoreOrReason,
     detail,
     records_of,
     result,
+    strategy_metric,
 )
 from pipeline.strategy.tallies import grouped, overlapping
 
@@ -28,12 +27,10 @@ SCORES = {
 }
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="How often one forced latent gives a shared strategy on two instances of a family.",
     blind_spot="A generator with a single strategy scores 1, so compare it with consistency_chance.",
-    reference=REFERENCE,
 )
 def consistency(ctx: Context) -> Result:
     """The share of pairs of forced records with a label in common.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.core import Context, Result, Score, Table, metric
+from pipeline.core import Context, Result, Score, Table
 from pipeline.core.arrays import Array
 from pipeline.core.options import Count
 from pipeline.strategy import tallies
@@ -20,14 +20,13 @@ from pipeline.strategy.metrics.breakdown import (
 )
 from pipeline.strategy.metrics.common import (
     CLASSIC,
-    NEEDS,
     NO_FORCED,
-    REFERENCE,
     Values,
     detail,
     latent_names,
     records_of,
     result,
+    strategy_metric,
     where_shared,
 )
 from pipeline.strategy.record_arrays import Forced, Records
@@ -47,12 +46,10 @@ SCORES = {
 }
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="The share of strategies that forced latents produce, one latent for each.",
     blind_spot="A generator that ignores its latent still has high local coverage. Spare latents are free.",
-    reference=REFERENCE,
     classic=CLASSIC,
 )
 def coverage(ctx: Context, *, min_families: Count = 2) -> Result:

@@ -5,24 +5,24 @@ import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
+from types import SimpleNamespace
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Context, Note, Result, Score, metric
+from pipeline.core import Context, Note, Result, Score
 from pipeline.core.options import Count, NonNegative, Share
 from pipeline.estimators.counting import share_entropy
 from pipeline.strategy.metrics.alignment import alignment_scores
 from pipeline.strategy.metrics.common import (
     CLASSIC,
-    NEEDS,
-    REFERENCE,
     LatentAssignment,
     held_out,
     in_split,
     records_of,
     sharing_families,
+    strategy_metric,
 )
 from pipeline.strategy.metrics.coverage import coverage_scores
 from pipeline.strategy.metrics.labels import FAILURES, LEVELS
@@ -32,6 +32,7 @@ from pipeline.strategy.record_arrays import Observed, Records
 from pipeline.strategy.tallies import grouped, sums
 
 Scores = defaultdict[str, float]
+Thresholds = SimpleNamespace  # the options of `diagnosis`
 Bars = dict[str, float]  # the least value of each score that a level needs
 
 LONGEST_EXAMPLE = 1000
@@ -62,39 +63,6 @@ SCORES = {
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    """The options of `diagnosis` that decide a verdict."""
-
-    min_instances: int
-    min_families: int
-    min_alignment: float
-    min_coverage: float
-    min_separation: float
-    min_stability: float
-    min_purity: float
-    min_concentration: float
-    max_entropy: float
-    agnostic_separation: float
-    agnostic_latents: float
-    uninformative_alignment: float
-    min_steering: float
-    min_valid: float
-    collapse_information: float
-
-    def bars(self, records: Records) -> dict[str, Bars]:
-        """Return what each level needs, widest first. `global` is left out if the records cannot show it."""
-        aligned, covered = self.min_alignment, self.min_coverage
-        bars = {
-            "global": {"align_global_adj": aligned, "c_global": covered, "steering_global": covered},
-            "problem": {"align_family_adj": aligned, "c_family": covered, "steering_family": covered},
-            "task": {"align_task_adj": aligned, "separation": self.min_separation, "c_loc": covered},
-        }
-        if sharing_families(records) < self.min_families:
-            del bars["global"]
-        return bars
-
-
-@dataclass(frozen=True)
 class Verdict:
     level: str
     failure: str
@@ -102,12 +70,10 @@ class Verdict:
     gaps: dict[str, float]  # how far each score is below what the next level needs
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="Names the level at which latents identify strategies, and the way in which they fail.",
     blind_spot="Its thresholds are conventions, and it names only the first failure that fits.",
-    reference=REFERENCE,
     classic={"split": "all", "min_instances": 0, **CLASSIC},
 )
 def diagnosis(
@@ -136,8 +102,7 @@ def diagnosis(
     `failure` is the first pattern of scores that fits. Both are judged on the split `test`, if there is one.
     With fewer than `min_instances` instances for each family, on average, they are `undetermined`.
     """
-    options = locals()
-    limits = Thresholds(**{name: options[name] for name in Thresholds.__annotations__})
+    limits = Thresholds(**locals())
     records = records_of(ctx)
     unseen = records.where(lambda traces: held_out(records, traces))
     verdict = _verdict(records if split == "all" else unseen, limits)
@@ -171,7 +136,7 @@ def _verdict(records: Records, limits: Thresholds) -> Verdict:
     if instances < max(1, families * limits.min_instances):
         lack = f"A level needs {limits.min_instances} instances a family, and there are {instances} in all."
         return Verdict("undetermined", "undetermined", [Note("few_instances", lack, scores=["level"])], {})
-    score, bars = _scores(records), limits.bars(records)
+    score, bars = _scores(records), _bars(records, limits)
     ladder = [*bars, "none"]
     level = next((name for name in bars if _passes(score, bars[name])), "none")
     above = ladder[ladder.index(level) - 1] if level != ladder[0] else None
@@ -194,6 +159,19 @@ def _verdict(records: Records, limits: Thresholds) -> Verdict:
         lack = f"The level '{level}' was judged without {' or '.join(untested)}, which is undefined here."
         notes.append(Note("level_partly_tested", lack, scores=["level"]))
     return Verdict(level, failure, notes, {name: bar - score[name] for name, bar in short.items()})
+
+
+def _bars(records: Records, limits: Thresholds) -> dict[str, Bars]:
+    """Return what each level needs, widest first. `global` is left out if the records cannot show it."""
+    aligned, covered = limits.min_alignment, limits.min_coverage
+    bars = {
+        "global": {"align_global_adj": aligned, "c_global": covered, "steering_global": covered},
+        "problem": {"align_family_adj": aligned, "c_family": covered, "steering_family": covered},
+        "task": {"align_task_adj": aligned, "separation": limits.min_separation, "c_loc": covered},
+    }
+    if sharing_families(records) < limits.min_families:
+        del bars["global"]
+    return bars
 
 
 def _failure(records: Records, score: Scores, limits: Thresholds, level: str, above: str | None) -> str:

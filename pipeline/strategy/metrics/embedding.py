@@ -5,13 +5,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Context, NotApplicable, Result, Score, metric
+from pipeline.core import Context, NotApplicable, Result, Score
 from pipeline.core.arrays import Array
 from pipeline.estimators.logistic import capped_solvers
 from pipeline.strategy.clusters import centred_by_family
 from pipeline.strategy.metrics.breakdown import Formula, Slices, breakdown
-from pipeline.strategy.metrics.common import NEEDS, REFERENCE, ScoreOrReason, records_of, result
-from pipeline.strategy.record_arrays import Records
+from pipeline.strategy.metrics.common import ScoreOrReason, records_of, result, strategy_metric
 from pipeline.strategy.tallies import family_tables, grouped
 
 UNTESTED = -1
@@ -24,7 +23,7 @@ UNDEFINED = {
 }
 
 
-@metric(
+@strategy_metric(
     scores={
         "embedding_within": Score(
             low=-1,
@@ -37,10 +36,8 @@ UNDEFINED = {
             meaning="How well a probe reads the strategy in a new family; 0 is chance.",
         ),
     },
-    needs=NEEDS,
     summary="How well a linear probe reads strategies from embeddings, within and across families.",
     blind_spot="Where the prompt predicts the strategy, an embedding of the prompt alone scores above 0.",
-    reference=REFERENCE,
     fitted=True,
 )
 def embedding(ctx: Context, *, folds: Annotated[int, Field(ge=2, le=100)] = 5) -> Result:
@@ -55,8 +52,8 @@ def embedding(ctx: Context, *, folds: Annotated[int, Field(ge=2, le=100)] = 5) -
     single = np.flatnonzero(records.observed.labels.sum(axis=1) == 1)
     traces = records.observed.take(single)
     features = centred_by_family(records.embeddings, records.observed.family)[single]
-    slot = traces.labels.argmax(axis=1)
-    strategy = _strategy_numbers(records)[traces.family, slot]
+    slots = zip(traces.family, traces.labels.argmax(axis=1), strict=True)
+    strategy = np.array([records.columns[family][slot] for family, slot in slots], dtype=int)
     families = [np.flatnonzero(traces.family == family) for family in np.unique(traces.family)]
     within, across = np.full((2, len(traces)), UNTESTED)
     with capped_solvers():
@@ -82,15 +79,6 @@ def embedding(ctx: Context, *, folds: Annotated[int, Field(ge=2, le=100)] = 5) -
             )
             slices |= breakdown(name, records, traces, weights.__getitem__, mean)
     return result(values, slices=slices)
-
-
-def _strategy_numbers(records: Records) -> Array:
-    """Return (families, slots) numbers under which equal names of different families are one strategy."""
-    number = {name: place for place, name in enumerate(records.names)}
-    numbers = np.zeros((len(records.families), records.observed.labels.shape[1]), dtype=int)
-    for row, names in zip(numbers, records.strategies, strict=True):
-        row[: len(names)] = [number[name] for name in names]
-    return numbers
 
 
 def _hits(

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.core import Context, NotApplicable, Result, Score, metric, shared
+from pipeline.core import Context, NotApplicable, Result, Score, shared
 from pipeline.core.arrays import Array
 from pipeline.strategy.metrics.breakdown import Slices, parts, ratio
-from pipeline.strategy.metrics.common import NEEDS, detail, held_out, records_of
+from pipeline.strategy.metrics.common import detail, held_out, records_of, strategy_metric
 from pipeline.strategy.record_arrays import Outputs, Records
 from pipeline.strategy.schema import SUM_TOLERANCE
 from pipeline.strategy.tallies import TIE, grouped, overlapping, sums
@@ -30,7 +30,7 @@ class Draws:
         return type(self)(self.outputs.take(rows), self.latent[rows], self.drawn[rows], self.reused[rows])
 
 
-@metric(
+@strategy_metric(
     scores={
         "fidelity": Score(
             title="Fidelity",
@@ -43,7 +43,6 @@ class Draws:
             None, None, None, title="Sampling", word=True, meaning="How the model's outputs were sampled."
         ),
     },
-    needs=NEEDS,
     summary="The share of outputs that follow some strategy, when the router draws the latent.",
     blind_spot="A model that ignores its latent, or knows one strategy, can score 1.",
     reference=PAPER,
@@ -74,7 +73,7 @@ def fidelity(ctx: Context) -> Result:
     return Result(scores, labels, skipped, slices=slices)
 
 
-@metric(
+@strategy_metric(
     scores={
         "analogical_consistency": Score(
             title="Analogical cons.",
@@ -84,7 +83,6 @@ def fidelity(ctx: Context) -> Result:
             "Analogical chance", "The same when each problem draws a latent of its own.", better=None
         ),
     },
-    needs=NEEDS,
     summary="How often a latent that the router drew for one problem gives its strategy on another.",
     blind_spot="A generator with a single strategy scores 1, so compare it with its chance level.",
     reference=PAPER,

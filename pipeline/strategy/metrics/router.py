@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from pipeline.core import Context, Result, metric
+from pipeline.core import Context, Result
 from pipeline.strategy.match_sums import match
 from pipeline.strategy.metrics.common import (
-    NEEDS,
-    REFERENCE,
     LatentAssignment,
     adjusted,
     detail,
     records_of,
     result,
+    strategy_metric,
 )
 from pipeline.strategy.tallies import grouped, members, sums
 
@@ -28,12 +27,10 @@ SCORES = {
 }
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="How well the router's latent predicts the strategy before the solution is seen.",
     blind_spot="A perfect router scores at chance when the prompt does not decide the strategy.",
-    reference=REFERENCE,
 )
 def router(ctx: Context) -> Result:
     """align_family with the hard router in place of the hard posterior, on the records that have a router.

@@ -1,18 +1,17 @@
 """Whether one map from latents to strategies serves every instance, wording, split and family."""
 
-from pipeline.core import Context, Result, metric
+from pipeline.core import Context, Result
 from pipeline.core.options import Count
 from pipeline.strategy.metrics.common import (
     CLASSIC,
-    NEEDS,
     NO_OBSERVED,
-    REFERENCE,
     LatentAssignment,
     ScoreOrReason,
     Values,
     detail,
     posterior_assignment,
     result,
+    strategy_metric,
     where_shared,
 )
 from pipeline.strategy.tallies import grouped
@@ -33,12 +32,10 @@ SCORES = {
 }
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="Whether a latent keeps its meaning across instances, templates, splits and families.",
     blind_spot="A random posterior is equally bad everywhere, so it looks stable. Read it beside alignment.",
-    reference=REFERENCE,
     classic=CLASSIC,
 )
 def stability(ctx: Context, *, min_families: Count = 2) -> Result:

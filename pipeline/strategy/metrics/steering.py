@@ -4,21 +4,20 @@ import math
 
 import numpy as np
 
-from pipeline.core import Context, Result, metric
+from pipeline.core import Context, Result
 from pipeline.core.arrays import Array
 from pipeline.core.options import Count
 from pipeline.strategy import tallies
 from pipeline.strategy.metrics.common import (
     CLASSIC,
-    NEEDS,
     NO_FORCED,
     NO_OBSERVED,
-    REFERENCE,
     LatentAssignment,
     Values,
     detail,
     posterior_assignment,
     result,
+    strategy_metric,
     where_shared,
 )
 from pipeline.strategy.metrics.coverage import coverage_weights
@@ -32,12 +31,10 @@ SCORES = {
 }
 
 
-@metric(
+@strategy_metric(
     scores=SCORES,
-    needs=NEEDS,
     summary="Coverage when each latent must write the strategy that the posterior gives it.",
     blind_spot="It is low whenever coverage is, and equals it if the posterior ignores the trace.",
-    reference=REFERENCE,
     classic=CLASSIC,
 )
 def steering(ctx: Context, *, min_families: Count = 2) -> Result:

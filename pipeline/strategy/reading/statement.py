@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-Span, Words = tuple[int, int], frozenset[str]
+Span = tuple[int, int]
+Words = frozenset[str]
 
 RIGHT, TRUE, KNOWN = "\ue000", "\ue001", "\ue002"  # the right answer, a true equation, and a given or a count
 

@@ -32,10 +32,7 @@ class SystemReader(Reader[LinearSystem]):
     )
     wording = rewrites(
         (rf"()[(\[] ?((?:x\d{{1,3}} ?, ?){{1,40}}x\d{{1,3}}) ?[)\]] ?(?:=|is) ?{_TUPLE}", _one_by_one),
-        (
-            rf"(\b(?:answer|solution|get|so)(?: is)?:?\s)(?:x ?= ?)?()(?:{_TUPLE}|({_ROW}))",
-            _one_by_one,
-        ),
+        (rf"(\b(?:answer|solution|get|so)(?: is)?:?\s)(?:x ?= ?)?()(?:{_TUPLE}|({_ROW}))", _one_by_one),
         (r'"?\b(x\d{1,3})(?:" ?:|: ?(?=-?[\d/]{1,40}(?:,|\.?$))| ?\|)(?= ?-?\d)', r"\1 ="),
         (r"(?<!of )(?<!on )(?<!for )\b(x\d{1,3}) (?:equals|is|must be) (?=-?\d)", r"\1 = "),
         (r"(?<=\d) equals (?=[-\d(])", " = "),
