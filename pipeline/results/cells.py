@@ -139,7 +139,6 @@ class CellResult:
     facts: dict[str, float] = field(default_factory=dict)  # such as the rows scored
     notes: list[Note] = field(default_factory=list)
     figures: bool = False
-    best_latents: bool = False  # whether they were looked for
     fingerprint: str = ""  # a hash of the latents and factors that were scored; empty if unknown
     files: dict[str, int] = field(default_factory=dict)  # the size of each other file in its folder
     inputs: dict[str, str] = field(default_factory=dict)  # its data and weights: path to SHA-256

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from pipeline.core import Encoder, InputError, Reads, World
+from pipeline.core import Encoder, InputError, World
 from pipeline.results.cells import Cell, dotted, roles_of
 from pipeline.results.files import as_text, digest
 from pipeline.results.folder import CELL_COLUMNS
@@ -29,7 +29,6 @@ class PlannedCell:
     inputs: identity.Hashes
     environment: dict[str, str]  # the values of `cell.variables`
     left_open: frozenset[str]  # the options of its metrics that follow the protocol
-    planted: bool = False  # its encoder is a known map of the factors
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ class _Pair:
     inputs: identity.Hashes
     roles: dict[str, str]
     uses_samples: bool
-    planted: bool
 
 
 class CellChecker:
@@ -86,8 +84,7 @@ class CellChecker:
         cell = Cell("", names[0], names[1], config, {}, roles, pooled, templates, variables)
         imports = self._import_path if any(map(identity.is_code, inputs)) else []
         key = digest([names, config, variables, inputs, imports, identity.scoring_digest()])
-        cell = replace(cell, id=f"{_label(cell)}-{key[:HASH_LENGTH]}")
-        return PlannedCell(cell, inputs, values, left_open, pair.planted)
+        return PlannedCell(replace(cell, id=f"{_label(cell)}-{key[:HASH_LENGTH]}"), inputs, values, left_open)
 
     def uses_peers(self, job: JobConfig) -> bool:
         return any(self.declarations[name].uses_peers for name in self._metrics_of(job)[0])
@@ -118,7 +115,7 @@ class CellChecker:
         parts = {"world": world, "encoder": encoder}
         roles = {role: f"{group}.{key}" for group, part in parts.items() for role, key in part.roles.items()}
         sections = storable({"world": world_options, "encoder": encoder_options})
-        return _Pair(sections, inputs, roles, world.uses_samples, encoder.reads is Reads.FACTORS)
+        return _Pair(sections, inputs, roles, world.uses_samples)
 
     def _check(self, world: World, encoder: Encoder, encoder_key: str) -> None:
         """A study has too many files to read twice, so only its first readable one is checked."""

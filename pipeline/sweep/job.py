@@ -42,7 +42,6 @@ class Job:
     inputs: dict[str, str] = field(default_factory=dict)  # path to SHA-256, as planned
     environment: dict[str, str] = field(default_factory=dict)  # the values of `cell.variables`; never stored
     figures: bool = False
-    best_latents: bool = False
     replaces: float | None = None  # when the stored result that this job supersedes was started
     code: str = field(default_factory=identity.scoring_digest)  # as the planning process has it
 
@@ -100,7 +99,7 @@ def _computed(job: Job, folder: Path, threads: int, display: Display | None) -> 
             partial(DiskCache, job.cache, job.cell, check_inputs=check_inputs),
             threads=threads,
             parts=True,
-            best_latents=job.best_latents,
+            best_latents=True,
             on_failure=partial(_explained, job, folder),
             **hooks,
         )
@@ -120,7 +119,6 @@ def _computed(job: Job, folder: Path, threads: int, display: Display | None) -> 
         per_factor=report.per_factor,
         notes=[Note(note.code, clean(note.message), note.level, note.scores) for note in report.notes],
         figures=job.figures,
-        best_latents=job.best_latents,
         parts=report.parts,
         rows_key=report.rows_key,
         focus=representation.focus,

@@ -9,7 +9,6 @@ from pipeline.core.errors import InputError
 from pipeline.report.folder import remove_reports_built_from
 from pipeline.results import cells
 from pipeline.results.cells import Cell, CellResult
-from pipeline.results.files import as_text
 from pipeline.results.fits import FITS_FOLDER
 from pipeline.results.folder import SUMMARY_FIGURE, Results, write_results
 from pipeline.results.manifest import read_manifest, write_manifest
@@ -31,23 +30,14 @@ def stored_and_missing(
     cache = CacheUse(str(FITS_FOLDER.resolve()), asked_checkpoints(wanted), imports, [*metric_files], forced)
     scores = {name: list(declared.scores) for name, declared in planner.checker.declarations.items()}
     stored, jobs, place = [], [], str(folder.resolve())
-    # Reports name the best latents of each setting's first run. A planted encoder's other runs add nothing.
-    firsts = {as_text([cell.setting(), cell.step]): cell.id for cell in reversed(wanted)}
-    shown = set(firsts.values())
     for cell in trainings_first(wanted):
-        planned, result = (
-            planner.cells[cell.id],
-            cells.read_result(path := cells.cell_folder(folder, cell.id)),
-        )
-        best_latents = figures or cell.id in shown or not planned.planted
-        is_enough = result and figures <= result.figures and best_latents <= result.best_latents
-        if result and is_enough and not forced and _is_current(path, result):
+        result = cells.read_result(path := cells.cell_folder(folder, cell.id))
+        if result and not forced and figures <= result.figures and _is_current(path, result):
             stored.append(result)
         else:
-            job = Job(cell, place, cache, scores, planned.inputs, planned.environment, figures, best_latents)
-            jobs.append(
-                replace(job, figures=figures or result.figures, replaces=result.started) if result else job
-            )
+            planned, draws = planner.cells[cell.id], figures or bool(result and result.figures)
+            replaces = result.started if result else None
+            jobs.append(Job(cell, place, cache, scores, planned.inputs, planned.environment, draws, replaces))
     return stored, jobs
 
 

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from mlflow.entities import Experiment
 
 DEFAULT_EXPERIMENT = "disentanglement"
-MEMORY_FOLDER = "/dev/shm"  # on Linux
 # MLflow's own defaults wait 4 minutes for a server that is down and 20 for one that is silent.
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -69,11 +68,7 @@ def _client() -> "MlflowClient":
     if store is None:
         return MlflowClient(tracking_uri())
     if not store.exists() or not store.stat().st_size:
-        # Built elsewhere, since a kill would leave it unusable. On disk, each migration waits for a sync.
-        in_memory = "TMPDIR" not in os.environ and os.access(MEMORY_FOLDER, os.W_OK)
-        with TemporaryDirectory(
-            dir=MEMORY_FOLDER if in_memory else None, ignore_cleanup_errors=True
-        ) as scratch:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # a kill would leave it unusable
             MlflowClient(sqlite_uri(Path(scratch, LOCAL_STORE)))
             store.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(store, Path(scratch, LOCAL_STORE).read_bytes())

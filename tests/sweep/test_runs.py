@@ -232,11 +232,3 @@ def test_the_readmes_sweep_warns_of_nothing_and_a_clean_codes_dmig_is_flat(cli):
     values = [float(row["value"]) for row in cli.rows("a") if row["encoder"] == "disentangled"]
     assert (outcome.code, outcome.err, len(values)) == (0, "", 9)
     assert max(values) - min(values) < 0.03
-
-
-def test_each_setting_of_a_planted_encoder_shows_its_best_latents_whichever_seed_is_first(cli):
-    sweep = ["-m", "metric=mig", "samples=300", "encoder=disentangled,rotated", "name=a", IN_PROCESS]
-    for seeds, searched in [("2,0", 2), ("0,2", 4)]:
-        table = cli(*sweep, f"seed={seeds}").out.partition("Which latent holds what")[2]
-        assert all(f"{encoder}, seed {seeds[0]}" in table for encoder in ("disentangled", "rotated"))
-        assert len(list(Path("outputs/a/cells").glob("*/best_latents.csv"))) == searched
