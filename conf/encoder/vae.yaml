@@ -3,7 +3,7 @@ latents: 6
 
 # Null takes what suits the observations.
 observations: null  # images, whose pixels share a scale, or features, which each have their own
-image_size: null  # shrinks images to this longer side; 16 for the default networks, and unshrunk for others
+image_size: null  # shrinks images to this longer side; from 16 for the default networks, and unshrunk for others
 network: dense  # the encoder: dense, conv (64 x 64 images), or your own as {_target_: my_module.Encoder}
 decoder: null  # broadcast for images, dense for features, conv with network=conv; or your own
 hidden: null  # the layers of a dense network; [128, 64] for images and [64, 64] for features

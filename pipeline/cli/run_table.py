@@ -101,7 +101,7 @@ def study_table(
     else:
         _ask_about_roles(varying, roles)
         # An epoch beside the step describes a checkpoint, as a table's extra columns describe a run.
-        if exported or any(_looks_like(role, name) for role in roles for name in varying):
+        if exported or any(_looks_like(known, name) for known in roles for name in varying):
             describing = [*describing, *_plain_descriptions(files, varying, roles)]
     _check_spellings(files, [name for name in varying if name not in describing])
     return RunTable(files, roles, describing)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -30,8 +29,6 @@ VaeInputs = Rows | FreshRows | ViewPairs
 
 STANDARD_PIXELS = 64 * 64  # the size for which papers state their weights
 SMALL_SIDE = 16
-LEAST_KEPT_VARIANCE = 1 / 3  # of images that are shrunk unasked; dSprites keeps over three quarters
-ROWS_FOR_DETAIL = 128
 IMAGE_HIDDEN, FEATURE_HIDDEN = (128, 64), (64, 64)
 GAUSSIAN_NOISE = 0.1
 ROWS_FOR_SCALE = 2048
@@ -135,8 +132,8 @@ class Vae(TorchEncoder[VaeInputs, Model]):
         layout = self._layout(_observation_shape(inputs))
         rows, row_count, draw_batch = self._batches(inputs, rng)
         rescale = self._rescale(layout, rows)
-        if layout.is_image and layout.seen != layout.full_size and self.image_size is None:
-            _check_shrinking(rescale, rows)
+        if layout.is_shrunk and self.image_size is None:
+            layout = rescale.keep_detail(rows)
         parts = self._parts(rescale, rescale(rows.mean(0, np.float64)[None]).mean().item())
         critic = dict(parts.items()).get("critic")
 
@@ -155,7 +152,8 @@ class Vae(TorchEncoder[VaeInputs, Model]):
 
         from pipeline.training.networks import Rescale
 
-        layout = self._layout(_observation_shape(inputs))
+        seen = tuple(fit.weights["rescale.seen"].tolist())
+        layout = replace(self._layout(_observation_shape(inputs)), seen=seen)
         rescale, values_each = Rescale(layout, self.device), math.prod(layout.stored)
         parts = self.load(partial(self._parts, rescale, 0.5), fit)
 
@@ -175,7 +173,7 @@ class Vae(TorchEncoder[VaeInputs, Model]):
 
         mean, logvar = partial(posterior, 0), partial(posterior, 1)
         notes = list(fit.notes)
-        if layout.is_image and layout.seen != layout.full_size:
+        if layout.is_shrunk:
             sides = " x ".join(map(str, layout.seen[1:]))
             notes.append(Note("shrunk_images", f"The network saw images shrunk to {sides} pixels."))
         return Model(lambda batch, rng: mean(batch), decode, tuple(notes), logvar, fit.curves, artifacts)
@@ -238,20 +236,6 @@ class Vae(TorchEncoder[VaeInputs, Model]):
 
     def _is_bernoulli(self, layout: Layout) -> bool:
         return self.likelihood == "bernoulli" if self.likelihood else layout.is_image and not self.noise
-
-
-def _check_shrinking(rescale: "Rescale", rows: Array) -> None:
-    """Raise InputError if these images differ mostly in details that the shrunk ones lack."""
-    layout, some = rescale.layout, rows[:: 1 + len(rows) // ROWS_FOR_DETAIL]
-    unshrunk = copy(rescale)
-    unshrunk.layout = replace(layout, seen=layout.full_size)
-    kept, whole = (scaled(some).var(0).mean().item() for scaled in (rescale, unshrunk))
-    if kept < LEAST_KEPT_VARIANCE * whole:
-        raise InputError(
-            f"The default networks see images at {SMALL_SIDE} pixels, which keeps only {kept / whole:.0%} of "
-            f"the variance between these. Set encoder.image_size={max(layout.full_size[1:])} to keep their "
-            f"detail, which trains more slowly, or encoder.image_size={SMALL_SIDE} if it is noise."
-        )
 
 
 def _observation_shape(inputs: VaeInputs) -> tuple[int, ...]:

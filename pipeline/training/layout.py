@@ -54,6 +54,10 @@ class Layout:
         """(channels, height, width) of an image before it is shrunk."""
         return _channels_first(self.stored)
 
+    @property
+    def is_shrunk(self) -> bool:
+        return self.is_image and self.seen != self.full_size
+
     def require_conv_size(self, option: str) -> None:
         if not (self.is_image and self.seen[1:] == (CONV_SIDE, CONV_SIDE)):
             raise InputError(

@@ -20,6 +20,7 @@ from pipeline.training.targets import TARGET, Target, build_target
 CONV_MAP = (64, 4, 4)  # what four convolutions of stride 2 leave of 64 x 64 pixels
 CONV_HIDDEN = 256
 CONV_ROWS_AT_ONCE = 16
+LEAST_KEPT_VARIANCE, ROWS_FOR_DETAIL = 1 / 3, 128  # at 16 pixels, dSprites keeps over three quarters
 BROADCAST_WIDTH = 32
 FIRST_SLOPE = 0.4
 COORDINATE_GAIN = 3.0  # sharper functions of the place are learned sooner
@@ -181,12 +182,27 @@ class Rescale(nn.Module):
         super().__init__()
         self.layout, self.device = layout, device
         self.scale = np.array([[0], [1], [-np.inf], [np.inf]])  # origin, unit, least and most of each value
+        self.register_buffer("seen", torch.tensor(layout.seen))  # so that a stored fit knows its size
 
     def to_unit_range(self, low: Array, high: Array) -> "Rescale":
         """Map each channel's usual range to [0, 1], and return self. A constant is only shifted."""
         width = np.where(high > low, high - low, 1)
         self.scale = np.array([self.layout.by_value(row) for row in (low, width, low - width, high + width)])
         return self
+
+    def keep_detail(self, rows: Array) -> Layout:
+        """Double the side of shrunk images until a third of their variance is left. Return that layout."""
+        stored, side = self.layout.stored, max(self.layout.seen[1:])
+
+        def variance(side: int | None) -> float:
+            self.layout = Layout.of(stored, "images", side)
+            return self(rows[:: 1 + len(rows) // ROWS_FOR_DETAIL]).var(0).mean().item()
+
+        least = LEAST_KEPT_VARIANCE * variance(None)
+        while variance(side) < least:
+            side *= 2
+        self.seen = torch.tensor(self.layout.seen)
+        return self.layout
 
     def standardising(self, rows: Array) -> "Rescale":
         """Give each channel of these rows a mean of 0 and a standard deviation of 1, and return self."""
@@ -208,7 +224,7 @@ class Rescale(nn.Module):
             return scaled
         images = scaled.permute(0, 3, 1, 2) if self.layout.channels_last else scaled
         images = images.reshape(len(rows), *self.layout.full_size)
-        if self.layout.seen != self.layout.full_size:
+        if self.layout.is_shrunk:
             return functional.interpolate(images, self.layout.seen[1:], mode="area")
         return images
 

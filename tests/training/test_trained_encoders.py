@@ -339,7 +339,5 @@ def test_images_are_shrunk_unasked_only_for_the_default_networks_and_if_little_i
 
     monkeypatch.setattr(torch, "linear", linear, raising=False)
     stripes = np.broadcast_to(rng().random((20, 1, 1)) * (-1) ** np.arange(32), (20, 32, 32))
-    with pytest.raises(InputError, match=r"keeps only 0% .* encoder\.image_size=32"):
-        notes(stripes)
-    assert notes(stripes, image_size=32) == notes(stripes, network={"_target_": "torch.linear"}) == []
+    assert notes(stripes) == notes(stripes, network={"_target_": "torch.linear"}) == []
     assert notes(stripes, image_size=16) == notes(np.abs(stripes)) == ["shrunk_images"]
