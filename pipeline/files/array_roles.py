@@ -12,7 +12,16 @@ import numpy as np
 import pandas as pd
 
 from pipeline.core import InputError
-from pipeline.files.array_file import ArrayFile, as_matrix, as_table, group_of, has_name, is_matrix, is_usual
+from pipeline.files.array_file import (
+    ArrayFile,
+    as_matrix,
+    as_table,
+    group_of,
+    has_name,
+    is_matrix,
+    is_usual,
+    last_step,
+)
 from pipeline.files.column_roles import picked_columns
 from pipeline.files.contents import (
     TOP_INDICES,
@@ -170,7 +179,15 @@ def _factor_array(file: ArrayFile, beside: DiskArray | None) -> DiskArray | None
     key = file.options.factor_key
     if file.options.factor_columns == [] or (file.obs and key and key.lstrip("/") not in file.all):
         return None
-    return file.named(key, "factor_key") or file.only(file.usual("factor", beside), "factor")
+    array = file.named(key, "factor_key") or file.only(file.usual("factor", beside), "factor")
+    if array and beside and not key:
+        twin = f"{group_of(array.key)}/{last_step(beside.key)}"  # such as train/z, for test/z and train/y
+        if twin != beside.key and twin in file.all:
+            raise InputError(
+                f"{array} may hold the factors of {twin}, and not those of {beside.key}. If both have the "
+                f"same rows, set {setting('factor_key', array.key)}; if not, 'world.factor_columns=[]'."
+            )
+    return array
 
 
 def _with_factors(contents: Contents, file: ArrayFile, array: DiskArray | None) -> Contents:

@@ -27,6 +27,7 @@ GROUP_NAME = re.compile(
 )
 LABEL_NAME = re.compile(r"(?i)f\d+|y|labels?|class(es)?")
 LOGGED_NAME = re.compile(r"(?i)split|fold|(is_?)?(train|test)|epoch|checkpoint|(.*[\W_])?(loss|kld?|elbo)")
+RUN_NAME = re.compile(r"(?i)(model|method|encoder|run|seed|step)([\W_]?(id|name))?")
 MANY_CLASSES = 20
 VERY_MANY_CLASSES = 100
 FEW_ROWS_PER_CLASS = 30
@@ -181,11 +182,12 @@ def check_are_factors(table: Table, names: list[str], declared: Mapping[str, str
     classes = table.frame.nunique()
     for column, name in zip(table.names, names, strict=True):
         values, count, others = table.frame[column], classes[column], classes.drop(column)
-        if name not in declared and count > 1 and LOGGED_NAME.fullmatch(name):
+        stacks_runs = RUN_NAME.fullmatch(name) and values.value_counts().nunique() == 1 and count < table.rows
+        if name not in declared and count > 1 and (stacks_runs or LOGGED_NAME.fullmatch(name)):
             raise InputError(
                 f"In {table.source}, the column '{column}' may be no factor. Name the factors in "
                 "world.factor_columns. To hold out test rows, name their column in world.test_rows. Save "
-                "each checkpoint in a file of its own."
+                "each model or checkpoint in a file of its own."
             )
         if name in declared or not MANY_CLASSES < count <= table.rows / 2 or not holds_labels(values):
             continue

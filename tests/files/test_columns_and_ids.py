@@ -319,3 +319,16 @@ def test_numbers_in_an_array_of_text_keep_their_order():
     factors = read("a.npz").factors
     assert factors.kinds == ("categorical", "discrete")
     np.testing.assert_array_equal(factors.values[:, 1], sizes)
+
+
+def test_a_table_that_stacks_models_is_a_question():
+    pd.concat([BOTH.assign(model="vae"), BOTH.assign(model="ica")]).to_csv("a.csv", index=False)
+    assert "'model' may be no factor" in refusal("a.csv")
+    BOTH.assign(model=np.where(ORDER % 7, "coupe", "van")).to_csv("a.csv", index=False)
+    assert "model" in read("a.csv").factors.names
+
+
+def test_another_splits_factors_are_not_taken_unasked():
+    np.savez("a.npz", **{"train/z": Z, "train/y": F, "test/z": Z[ORDER]})
+    assert "world.factor_key=train/y" in refusal("a.npz", latent_key="test/z")
+    assert_clean(read("a.npz", latent_key="train/z"))

@@ -21,7 +21,7 @@ SCORES = {
     ),
     "consistency_chance": detail("Consistency chance", "The same under two different latents.", better=None),
     "valid_rate": Score(
-        title="On strategy",
+        title="Strategy rate",
         meaning="The share of forced outputs that are correct and follow a named strategy.",
     ),
 }
