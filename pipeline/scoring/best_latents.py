@@ -5,9 +5,10 @@ in one range, and gets Matthews' correlation of that prediction. Both read ranks
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -164,7 +165,7 @@ class Search:
             return
         if self._factors.names[factor] in self._factors.class_numbers:  # they may be sizes, or mere names
             numbers = markers.searchsorted(values)
-            whole = [self._rank_pick(latent, self._in_its_order(latent, numbers)) for latent in common]
+            whole = [self._classes_pick(latent, numbers) for latent in common]
             yield Line("", "spearman of classes", whole * self._is_testable(values), tested, classes)
         else:
             by_latent = zip(*(of_class[: len(common)] for of_class in picks if of_class), strict=True)
@@ -208,20 +209,26 @@ class Search:
     def _ordered_picks(self, target: Target) -> list[Pick]:
         if not self._is_testable(truth := self._truth(target)):
             return []
-        return [self._rank_pick(latent, truth) for latent in list(self._shortlists[target])[:2]]
+        return self._rank_picks(dict(islice(self._shortlists[target].items(), 2)), truth)
 
-    def _rank_pick(self, latent: int, truth: Array) -> Pick:
-        trained, held_out = (
-            correlations(self.column(latent)[:, None], truth[:, None], by_rank=True, rows=side).item()
-            for side in (self._train, self._test)
-        )
-        return Pick(latent, abs(trained), float(np.sign(trained)) * held_out, self._noise(latent, truth))
+    def _rank_picks(self, trained: Mapping[int, float], truth: Array) -> list[Pick]:
+        """Test latents on the held-out rows, given each one's rank correlation on the training rows."""
+        held_out = self._spearman(trained, truth, self._test)
+        return [
+            Pick(latent, abs(value), float(np.sign(value)) * tested, self._noise(latent, truth))
+            for (latent, value), tested in zip(trained.items(), held_out, strict=True)
+        ]
 
-    def _in_its_order(self, latent: int, classes: Array) -> Array:
-        """Replace each row's class number by that class's mean rank along the latent in the training rows."""
+    def _spearman(self, latents: Iterable[int], truth: Array, side: slice) -> list[float]:
+        values = np.array([self.column(latent)[side] for latent in latents]).T
+        return correlations(values, truth[side, None], by_rank=True).ravel().tolist()
+
+    def _classes_pick(self, latent: int, classes: Array) -> Pick:
+        """Test a latent on class numbers, each replaced by its class's mean rank in the training rows."""
         ranks, known = _centred_ranks(self.column(latent)[self._train]), classes[self._train]
         totals, sizes = (np.bincount(known, weights, classes.max() + 1) for weights in (ranks, None))
-        return (totals / sizes.clip(1))[classes]
+        truth = (totals / sizes.clip(1))[classes]
+        return self._rank_picks({latent: self._spearman([latent], truth, self._train)[0]}, truth)[0]
 
     def _noise(self, latent: int, truth: Array) -> float:
         """Rows of one group count for less if they are alike in both the latent and the truth."""
@@ -304,7 +311,7 @@ def _ordered_levels(values: Array) -> list[Level]:
 
 
 def _box(column: Array, level: Level) -> tuple[Any, ...]:
-    values = np.sort(column[level.members])
+    values = np.sort(column.compress(level.members))
     places = (QUANTILES * (len(values) - 1)).round().astype(int)
     quantiles = values[places].tolist() if len(values) else [None] * len(QUANTILES)
     return level.name, level.position, len(values), *quantiles
