@@ -81,10 +81,12 @@ def _edges(low: float, high: float, bins: int) -> Array:
 def ranks(values: Array) -> Array:
     """Ranks of a vector counted from 0; tied values share their mean rank."""
     order = _increasing_order(values)
-    ordered = values[order]
-    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    ordered, ranked = values[order], np.empty(len(values))
+    if (rises := ordered[1:] != ordered[:-1]).all():
+        ranked[order] = np.arange(len(values), dtype=np.float64)
+        return ranked
+    starts = np.flatnonzero(np.r_[True, rises])
     lengths = np.diff(starts, append=len(values))
-    ranked = np.empty(len(values))
     ranked[order] = np.repeat(starts + (lengths - 1) / 2, lengths)
     return ranked
 

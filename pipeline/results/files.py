@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import math
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,6 @@ from typing import Any
 
 GUARD = "'"
 GUARDED_STARTS = ("=", "+", "-", "@", "\t", "\r", GUARD)
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def temporary_beside(path: Path) -> Path:
@@ -51,7 +51,9 @@ def as_text(value: object) -> str:
     """A value as tables and parameters show it: numbers in full, and nothing for None."""
     if value is None or isinstance(value, str):
         return value or ""
-    return _COMPACT.encode(value)
+    if type(value) is int or (type(value) is float and math.isfinite(value)):  # most cells of a table
+        return repr(value)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def range_text(ordered: Sequence[object]) -> str:

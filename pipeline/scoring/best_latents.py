@@ -300,7 +300,7 @@ def _centred_ranks(values: Array) -> Array:
 def _ordered_levels(values: Array) -> list[Level]:
     """Return each value of an ordered factor or, if it has many, each tenth of its rows."""
     ordered = np.sort(values)
-    starts = np.unique(ordered)
+    starts = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
     if len(starts) > PROFILE_LEVELS:
         starts = np.unique(ordered[np.arange(PROFILE_LEVELS) * len(values) // PROFILE_LEVELS])
     places = ordered.searchsorted(stops := np.r_[starts[1:], np.inf]) + ordered.searchsorted(starts)
