@@ -162,12 +162,9 @@ class Tasks:
         raise _too_few(family, split, 0)
 
     @cached_property
-    def _categories(self) -> dict[str, int]:
-        return {
-            STRATEGY_FACTOR: len(self.strategies),
-            "family": len(self.families),
-            "template": len(TEMPLATES),
-        }
+    def _categories(self) -> dict[str, Sequence[str]]:
+        templates = [str(number) for number in range(len(TEMPLATES))]
+        return {STRATEGY_FACTOR: self.strategies, "family": list(self.families), "template": templates}
 
     @cached_property
     def factor_names(self) -> tuple[str, ...]:
@@ -179,7 +176,11 @@ class Tasks:
         """Return rows of factor values with their names and kinds."""
         names = self.factor_names
         kinds = {name: Kind.CONTINUOUS if name in CONTINUOUS_FACTORS else Kind.CATEGORICAL for name in names}
-        return Factors.of(values, names, kinds)
+        labels = {
+            name: {(place + 0.5) / len(classes): label for place, label in enumerate(classes)}
+            for name, classes in self._categories.items()
+        }
+        return replace(Factors.of(values, names, kinds), labels=labels)
 
     def sample_factors(self, rows: int, rng: np.random.Generator) -> Array:
         """Return the factors of examples from the train and test splits together. It draws no instances."""
@@ -198,7 +199,7 @@ class Tasks:
 
     def _scaled(self, *columns: ArrayLike) -> Array:
         """Return the columns side by side, with each category at the middle of its share of [0, 1]."""
-        values, counts = np.array(columns, dtype=float).T, list(self._categories.values())
+        values, counts = np.array(columns, dtype=float).T, list(map(len, self._categories.values()))
         values[:, : len(counts)] = (values[:, : len(counts)] + 0.5) / counts
         return values if "family" in self.factor_names else np.delete(values, 1, axis=1)
 

@@ -170,3 +170,9 @@ def test_sampled_factors_follow_the_prior():
     large_additions = strategy[(family > 5 / 6) & (size >= 0.5)]
     assert set(large_additions) == {0.125, 0.375}
     assert np.mean(large_additions == 0.375) == pytest.approx(0.8, abs=0.02)
+
+
+def test_the_classes_of_the_factors_have_their_names():
+    factors = TASKS.describe(TASKS.sample_factors(2000, np.random.default_rng(0)))
+    assert factors.class_names(0) == list(TASKS.strategies)
+    assert factors.class_names(1) == list(FAMILIES)
