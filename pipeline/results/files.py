@@ -4,7 +4,6 @@ import csv
 import hashlib
 import io
 import json
-import math
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -51,8 +50,6 @@ def as_text(value: object) -> str:
     """A value as tables and parameters show it: numbers in full, and nothing for None."""
     if value is None or isinstance(value, str):
         return value or ""
-    if type(value) is int or (type(value) is float and math.isfinite(value)):  # most cells of a table
-        return repr(value)
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 

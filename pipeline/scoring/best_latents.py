@@ -15,6 +15,7 @@ import numpy as np
 
 from pipeline.core import Context, NotApplicable
 from pipeline.core.arrays import Array, blocks
+from pipeline.estimators.binning import ranks
 from pipeline.estimators.correlation import correlations
 from pipeline.estimators.held_out import thinned
 from pipeline.estimators.scaling import COLLAPSED_KL
@@ -225,8 +226,8 @@ class Search:
 
     def _classes_pick(self, latent: int, classes: Array) -> Pick:
         """Test a latent on class numbers, each replaced by its class's mean rank in the training rows."""
-        ranks, known = _centred_ranks(self.column(latent)[self._train]), classes[self._train]
-        totals, sizes = (np.bincount(known, weights, classes.max() + 1) for weights in (ranks, None))
+        centred, known = _centred_ranks(self.column(latent)[self._train]), classes[self._train]
+        totals, sizes = (np.bincount(known, weights, classes.max() + 1) for weights in (centred, None))
         truth = (totals / sizes.clip(1))[classes]
         return self._rank_picks({latent: self._spearman([latent], truth, self._train)[0]}, truth)[0]
 
@@ -293,14 +294,13 @@ def _mean_pick(picks: Sequence[Pick]) -> Pick:
 
 
 def _centred_ranks(values: Array) -> Array:
-    ordered = np.sort(values)
-    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right") - len(values)) / 2
+    return ranks(values) - (len(values) - 1) / 2
 
 
 def _ordered_levels(values: Array) -> list[Level]:
     """Return each value of an ordered factor or, if it has many, each tenth of its rows."""
     ordered = np.sort(values)
-    starts = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+    starts = np.unique(ordered)
     if len(starts) > PROFILE_LEVELS:
         starts = np.unique(ordered[np.arange(PROFILE_LEVELS) * len(values) // PROFILE_LEVELS])
     places = ordered.searchsorted(stops := np.r_[starts[1:], np.inf]) + ordered.searchsorted(starts)

@@ -25,7 +25,6 @@ from pipeline.sweep.cell import run_cell
 from pipeline.sweep.interpolations import scrubbed
 
 LONGEST_REASON = 1000  # the traceback file has the rest
-DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 
 # Opens a display in the terminal, and gives the hooks of `score` that write to it.
 Display = Callable[[], AbstractContextManager[dict[str, Callable[..., None]]]]
@@ -77,7 +76,7 @@ def run_job(job: Job, threads: int = 1, display: Display | None = None) -> CellR
                 result = _computed(job, folder, threads, display)
             except (Exception, SystemExit) as error:
                 result = job.failure(_explained(job, folder, error))
-            config = yaml.dump(job.cell.config, Dumper=DUMPER, sort_keys=False, allow_unicode=True)
+            config = yaml.safe_dump(job.cell.config, sort_keys=False, allow_unicode=True)
             (folder / "config.yaml").write_text(config, encoding="utf-8")
             files = cells.file_sizes(folder)
             result = replace(result, started=started, seconds=time.time() - started, files=files)
